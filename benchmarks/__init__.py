@@ -1,0 +1,1 @@
+"""Timings beside peers, and accuracy over many seeds. Each module prints Markdown tables."""

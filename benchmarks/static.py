@@ -1,0 +1,78 @@
+"""`chamfer_distance` beside the peers. The answers must agree."""
+
+import math
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+
+import dynchamfer as dc
+from benchmarks import peers
+from benchmarks.harness import Row, available, best_seconds, print_table
+from datasets import generated
+from datasets.sources import Folders
+from dynchamfer.inputs import Points
+
+Inputs = Iterable[tuple[str, Points, Points]]
+
+
+def _usual(folders: Folders, rng: np.random.Generator) -> Inputs:
+    for _, pair in available(("shapenet", "kitti", "bunny"), folders):
+        yield pair.label, pair.a, pair.b
+    for size in (2_048, 1_000_000):
+        yield "Uniform cube", rng.random((size, 3), np.float32), rng.random((size, 3), np.float32)
+    yield "Two tori", generated.torus(1_000_000, rng), generated.torus(1_000_000, rng, 0.36)
+
+
+def _hard(rng: np.random.Generator) -> Inputs:
+    def cube(size: int = 100_000) -> Points:
+        return rng.random((size, 3), np.float32)
+
+    def knot() -> Points:
+        return rng.permutation(np.vstack([cube() * 1e-3, (cube(100) - 0.5) * 1e4]))
+
+    yield "Far apart", cube(), cube() + 100
+    yield "Far-apart spheres", generated.sphere(20_000, rng), generated.sphere(20_000, rng) + 10
+    yield "Dense cluster, far outliers", knot(), knot()
+    yield "A line", cube()[:, :1] * np.float32([1, 2, 3]), cube()[:, :1] * np.float32([1, 2, 3])
+    yield "100 points, 200 copies each", *(rng.permutation(cube(100).repeat(200, 0)) for _ in "ab")
+    yield "Sizes 1000 to 1", cube(1_000_000), cube(1_000)
+    yield "Sizes 1 to 1000", cube(1_000), cube(1_000_000)
+    yield "float64", rng.random((100_000, 3)), rng.random((100_000, 3))
+
+
+def _wide(folders: Folders) -> Inputs:
+    for _, pair in available(("text", "sift", "fashion-mnist"), folders):
+        yield pair.label, pair.a[:20_000], pair.b
+        if len(pair.a) > 20_000:
+            yield pair.label, pair.a[:60_000], pair.b[:500]
+
+
+def race(inputs: Inputs, rivals: dict[str, list[peers.Peer]], tolerance: float) -> Iterator[Row]:
+    for label, a, b in inputs:
+        calls = {"dynchamfer": partial(dc.chamfer_distance, a, b)}
+        value = calls["dynchamfer"]()
+        for name, settings in rivals.items():
+            theirs = float(settings[0](a, b).sum(dtype=np.float64))
+            if not math.isclose(theirs, value, rel_tol=tolerance):
+                raise AssertionError(f"{label}: {name} gives {theirs}, and dynchamfer {value}")
+            calls |= {f"{name}:{index}": partial(peer, a, b) for index, peer in enumerate(settings)}
+        seconds = best_seconds(calls)
+        best = {
+            name: min(seconds[f"{name}:{index}"] for index in range(len(settings)))
+            for name, settings in rivals.items()
+        }
+        yield {
+            "Input": label,
+            "Points": f"{len(a):,} to {len(b):,}" + (f", {a.shape[1]}-d" if a.shape[1] != 3 else ""),
+            "dynchamfer, ms": 1e3 * seconds["dynchamfer"],
+            **{name: 1e3 * time for name, time in best.items()},
+            "Fastest peer / ours": min(best.values()) / seconds["dynchamfer"],
+        }
+
+
+def run(folders: Folders) -> None:
+    rng = np.random.default_rng(0)
+    print_table("Static, 3-d", race([*_usual(folders, rng), *_hard(rng)], peers.TREES, 1e-6))
+    # The peers' products cancel, by a percent or so where points coincide.
+    print_table("Static, high dimensions", race(_wide(folders), peers.PRODUCTS, 1e-2))

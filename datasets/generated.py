@@ -1,0 +1,37 @@
+"""Shapes and clusters that need no files."""
+
+import numpy as np
+
+from datasets.pair import Pair
+from dynchamfer.inputs import Points
+
+
+def torus(size: int, rng: np.random.Generator, thickness: float = 0.35) -> Points:
+    around, through = rng.uniform(0, 2 * np.pi, (2, size))
+    radius = 1 + thickness * np.cos(through)
+    coordinates = radius * np.cos(around), radius * np.sin(around), thickness * np.sin(through)
+    return np.stack(coordinates, axis=1).astype(np.float32)
+
+
+def sphere(size: int, rng: np.random.Generator) -> Points:
+    points = rng.standard_normal((size, 3), np.float32)
+    return points / np.linalg.norm(points, axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def clusters(size: int, dim: int, rng: np.random.Generator, count: int = 20) -> Points:
+    """Gaussian clusters of different widths, in random order."""
+    centres, widths = rng.standard_normal((count, dim)), rng.uniform(0.05, 0.5, (count, 1))
+    which = rng.integers(count, size=size)
+    noise = rng.standard_normal((size, dim), np.float32)
+    return (centres[which] + widths[which] * noise).astype(np.float32)
+
+
+def load() -> Pair:
+    rng = np.random.default_rng(0)
+    return Pair("Torus and sphere (generated)", torus(20_000, rng), sphere(3_000, rng))
+
+
+def load_clusters() -> Pair:
+    """64 dimensions, of which any leading few are clusters too."""
+    points = clusters(120_000, 64, np.random.default_rng(0))
+    return Pair("Clusters (generated)", points[0::2], points[1::2])

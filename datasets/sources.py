@@ -1,0 +1,49 @@
+"""Finding files in the user's folders, and downloading those that are not there."""
+
+import ftplib
+import os
+from pathlib import Path
+from typing import Any
+
+import pooch
+
+Folders = tuple[Path, ...]
+
+
+class Unavailable(Exception):
+    """A data set cannot be had. The message says how to get it."""
+
+
+def parse_folders(text: str) -> Folders:
+    """One folder, or several separated as in PATH."""
+    folders = tuple(Path(part).expanduser().resolve() for part in text.split(os.pathsep) if part)
+    for folder in folders:
+        if not folder.is_dir():
+            raise ValueError(f"the data folder {folder} does not exist")
+    return folders
+
+
+def find(folders: Folders, pattern: str) -> Path | None:
+    """The first match in a folder, or one or two levels beneath it."""
+    for folder in folders:
+        for depth in ("", "*/", "*/*/"):
+            if matches := sorted(folder.glob(depth + pattern)):
+                return matches[0]
+    return None
+
+
+def download(url: str, checksum: str | None, advice: str, processor: Any = None) -> Any:
+    """Fetch into the user's cache folder, once. `DYNCHAMFER_OFFLINE=1` forbids that."""
+    if os.environ.get("DYNCHAMFER_OFFLINE") == "1":
+        raise Unavailable(f"it was not found, and DYNCHAMFER_OFFLINE is set. {advice}")
+    try:
+        return pooch.retrieve(
+            url,
+            checksum,
+            fname=url.rsplit("/", 1)[1],
+            path=pooch.os_cache("dynchamfer"),
+            processor=processor,
+            progressbar=True,
+        )
+    except (ValueError, *ftplib.all_errors) as error:
+        raise Unavailable(f"the download of {url} failed ({error}). {advice}") from error

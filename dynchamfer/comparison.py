@@ -1,0 +1,83 @@
+"""The measures that follow from each point's nearest neighbour in the other cloud."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dynchamfer.definitions import Definition, define
+from dynchamfer.distances import to_distances
+from dynchamfer.inputs import Floats
+from dynchamfer.search.clouds import Matches
+
+
+def chamfer_of(costs: Sequence[Floats], definition: Definition) -> float:
+    return sum(
+        definition.weight(len(costs[side])) * float(to_distances(costs[side], definition.metric).sum())
+        for side in definition.sources
+    )
+
+
+class Comparison:
+    """What `compare` found. Where it matters, A is the prediction and B the ground truth.
+
+    Attributes:
+        a_to_b, b_to_a: Each point's distance to the other cloud, in `metric`.
+        nearest_in_b, nearest_in_a: The row of that neighbour: `b[nearest_in_b[i]]` is `a[i]`'s.
+    """
+
+    def __init__(self, metric: str, forward: Matches, backward: Matches) -> None:
+        self.metric = metric
+        self._costs = forward.costs, backward.costs
+        self.a_to_b, self.b_to_a = (to_distances(costs, metric) for costs in self._costs)
+        self.nearest_in_b = forward.rows.astype(np.int64)
+        self.nearest_in_a = backward.rows.astype(np.int64)
+
+    def chamfer(
+        self,
+        *,
+        metric: str | None = None,
+        symmetric: bool | None = None,
+        reduction: str | None = None,
+        convention: str | None = None,
+    ) -> float:
+        """As `chamfer_distance`. The metric is the comparison's, or the other of the two l2 ones."""
+        if metric is None and convention is None:
+            metric = self.metric
+        definition = define(metric, symmetric, reduction, convention)
+        if (definition.metric == "cityblock") != (self.metric == "cityblock"):
+            raise ValueError(
+                f"{definition.metric} has other neighbours than {self.metric}: "
+                f"use compare(a, b, metric={definition.metric!r})"
+            )
+        return chamfer_of(self._costs, definition)
+
+    def hausdorff(self, *, percentile: float = 100.0, symmetric: bool = True) -> float:
+        """The largest nearest distance; or a percentile, the larger of the two directions'."""
+        if not 0 <= percentile <= 100:
+            raise ValueError(f"percentile must be from 0 to 100, not {percentile!r}")
+        directions = (self.a_to_b, self.b_to_a) if symmetric else (self.a_to_b,)
+        if percentile == 100:
+            return max(float(distances.max()) for distances in directions)
+        return max(float(np.percentile(distances, percentile)) for distances in directions)
+
+    def precision(self, threshold: float) -> float:
+        """The share of A at most `threshold` from B."""
+        return _share_within(self.a_to_b, threshold)
+
+    def recall(self, threshold: float) -> float:
+        """The share of B at most `threshold` from A."""
+        return _share_within(self.b_to_a, threshold)
+
+    def f_score(self, threshold: float) -> float:
+        """The harmonic mean of precision and recall."""
+        precision, recall = self.precision(threshold), self.recall(threshold)
+        return 2 * precision * recall / (precision + recall) if precision else 0.0
+
+    def __repr__(self) -> str:
+        return f"<Comparison of {len(self.a_to_b)} and {len(self.b_to_a)} points, {self.metric}>"
+
+
+def _share_within(distances: Floats, threshold: float) -> float:
+    if not threshold >= 0:
+        raise ValueError(f"threshold must not be negative or NaN, not {threshold!r}")
+    return int(np.count_nonzero(distances <= threshold)) / len(distances)

@@ -1,0 +1,70 @@
+"""The many things that "Chamfer distance" means."""
+
+from dataclasses import dataclass
+
+from dynchamfer.inputs import check_choice
+
+METRICS = ("euclidean", "sqeuclidean", "cityblock")
+REDUCTIONS = ("sum", "mean")
+
+A, B = 0, 1
+SET_NAMES = "AB"
+
+
+@dataclass(frozen=True)
+class Definition:
+    """`factor` times the sum or mean of nearest distances, from A to B or both ways."""
+
+    metric: str = "euclidean"
+    symmetric: bool = False
+    reduction: str = "sum"
+    factor: float = 1.0
+
+    @property
+    def sources(self) -> tuple[int, ...]:
+        """The sets whose points look for a neighbour."""
+        return (A, B) if self.symmetric else (A,)
+
+    @property
+    def power(self) -> int:
+        """How a distance grows with the clouds' scale."""
+        return 2 if self.metric == "sqeuclidean" else 1
+
+    def weight(self, source_size: int) -> float:
+        """What one direction's sum is multiplied by."""
+        return self.factor / source_size if self.reduction == "mean" else self.factor
+
+    def check_sizes(self, size_a: int, size_b: int) -> None:
+        """An empty set is an error, so that a missing cloud never scores a perfect 0."""
+        if not (size_a and size_b):
+            empty = "A and B are" if size_a == size_b else "B is" if size_a else "A is"
+            raise ValueError(f"{empty} empty: the Chamfer distance needs a point in each set")
+
+
+CONVENTIONS = {
+    "pytorch3d": Definition("sqeuclidean", True, "mean"),
+    "kaolin": Definition("sqeuclidean", True, "mean"),
+    "chamferdist": Definition("sqeuclidean", False, "sum"),
+    "pcu": Definition("euclidean", True, "mean"),
+    "open3d": Definition("euclidean", True, "mean"),
+    "pdal": Definition("sqeuclidean", True, "sum"),
+    "cd-l1": Definition("euclidean", True, "mean", 0.5),
+}
+
+
+def define(
+    metric: str | None, symmetric: bool | None, reduction: str | None, convention: str | None
+) -> Definition:
+    """Resolve the options that every entry point takes. None means "not given"."""
+    if convention is not None:
+        if (metric, symmetric, reduction) != (None, None, None):
+            raise ValueError("convention sets metric, symmetric and reduction: leave those out")
+        check_choice(convention, "convention", CONVENTIONS)
+        return CONVENTIONS[convention]
+    metric = "euclidean" if metric is None else metric
+    reduction = "sum" if reduction is None else reduction
+    check_choice(metric, "metric", METRICS)
+    check_choice(reduction, "reduction", REDUCTIONS)
+    if symmetric not in (None, False, True):
+        raise TypeError(f"symmetric must be True or False, not {symmetric!r}")
+    return Definition(metric, bool(symmetric), reduction)

@@ -1,0 +1,55 @@
+"""Distances from coordinate differences, in float64. Every reported figure comes from here.
+
+Searches compare *costs*: the squared distance for the two l2 metrics, the distance for l1.
+"""
+
+import numpy as np
+
+from dynchamfer.compiled.jit import kernel, summing_kernel
+from dynchamfer.inputs import Floats, Points, Slots
+
+_CENTRE_SAMPLE = 32
+
+
+@summing_kernel
+def pair_cost(left: Points, left_row: int, right: Points, right_row: int, l1: bool) -> float:
+    x, y = left[left_row], right[right_row]
+    cost = 0.0
+    if l1:
+        for axis in range(len(x)):
+            cost += abs(np.float64(x[axis]) - np.float64(y[axis]))
+    else:
+        for axis in range(len(x)):
+            difference = np.float64(x[axis]) - np.float64(y[axis])
+            cost += difference * difference
+    return cost
+
+
+@kernel
+def _fill_costs(
+    left: Points, left_rows: Slots, right: Points, right_rows: Slots, l1: bool, costs: Floats
+) -> None:
+    for pair in range(len(costs)):
+        costs[pair] = pair_cost(left, np.int64(left_rows[pair]), right, np.int64(right_rows[pair]), l1)
+
+
+def to_distances(costs: Floats, metric: str) -> Floats:
+    return np.sqrt(costs) if metric == "euclidean" else costs
+
+
+def paired_distances(
+    left: Points, left_rows: Slots, right: Points, right_rows: Slots, metric: str
+) -> Floats:
+    """The distance from each `left[left_rows[i]]` to `right[right_rows[i]]`."""
+    costs = np.empty(len(left_rows))
+    _fill_costs(left, left_rows, right, right_rows, metric == "cityblock", costs)
+    return to_distances(costs, metric)
+
+
+def robust_centre(points: Points, rows: Slots) -> tuple[Floats, float]:
+    """A centre of `points[rows]` that outliers do not pull away, and the spread around it."""
+    sample = points[rows[:: -(-len(rows) // _CENTRE_SAMPLE)]].astype(np.float64)
+    spreads = np.square(sample - sample.mean(axis=0)).sum(axis=1)
+    core = sample[spreads.argsort()[: -(-3 * len(sample) // 4)]]
+    centre = core.mean(axis=0)
+    return centre, float(np.abs(core - centre).max())

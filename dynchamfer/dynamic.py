@@ -1,0 +1,224 @@
+"""`DynamicChamfer`: an estimate of the Chamfer distance that follows inserts and deletes."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dynchamfer import estimators, theorem
+from dynchamfer.definitions import define
+from dynchamfer.direction import Direction
+from dynchamfer.inputs import as_count, check_choice, check_fraction
+from dynchamfer.intervals import Total
+from dynchamfer.oracles import OracleFactory, oracle_factory
+from dynchamfer.oracles.link import make_links
+from dynchamfer.quadtree.embedding import Projections, projection_count
+from dynchamfer.quadtree.tree import Quadtree
+from dynchamfer.store import Changes
+from dynchamfer.tracker import Tracker
+
+DEFAULT_SAMPLES = 200
+_MOST_SAMPLES = 2**62
+# A smaller pilot too often misses rare large distances, and then asks for too few samples.
+_PILOT_SAMPLES = 256
+_PILOT_MARGIN = 1.25
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """An estimate, and an interval that holds the true value with about the confidence asked for.
+
+    The interval covers sampling only. Unless `exact_oracle`, all three numbers may be too high.
+    """
+
+    value: float
+    low: float
+    high: float
+    oracle_calls: int
+    exact_oracle: bool
+
+    def __float__(self) -> float:
+        return self.value
+
+
+class DynamicChamfer(Tracker):
+    """Estimates CH(A, B), the sum over a in A of the distance to the nearest b in B.
+
+    A randomly shifted quadtree gives each point a rough distance L(a). An estimate draws a few
+    hundred points with its help, and asks a nearest-neighbour oracle about those alone. After
+    Goranci, Jiang, Kiss, Szilagyi and Yang, "Fully Dynamic Algorithms for Chamfer Distance".
+
+    Args:
+        dim: Coordinates a point.
+        metric: "euclidean" (the default), "sqeuclidean" or "cityblock".
+        symmetric: Add the direction from B to A. False by default.
+        reduction: "sum" (the default) or "mean", for each direction.
+        convention: Another library's definition, in place of those three.
+        oracle: "exact", "faiss-flat", "faiss-ivf", "faiss-hnsw", or `(dim, metric) -> Oracle`.
+        projections: How many Gaussian projections the tree is built on; 0 for the coordinates
+            themselves. "auto" takes 16 for l2 above 16 dimensions, and "full" is the paper's
+            embedding of l2 into l1. This changes an estimate's variance, never its mean.
+        seed: The same seed and calls give the same answers.
+
+    >>> tracker = DynamicChamfer(2, seed=0)
+    >>> _ = tracker.insert_a([[0, 0], [3, 4]])
+    >>> _ = tracker.insert_b([0, 0])
+    >>> tracker.estimate().value
+    5.0
+    """
+
+    def __init__(
+        self,
+        dim: int,
+        *,
+        metric: str | None = None,
+        symmetric: bool | None = None,
+        reduction: str | None = None,
+        convention: str | None = None,
+        oracle: str | OracleFactory = "exact",
+        projections: Projections = "auto",
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(dim, define(metric, symmetric, reduction, convention))
+        self.projections = projection_count(projections, self.dim, self.definition.metric)
+        self._make_oracle = oracle_factory(oracle)
+        if seed is None:
+            seed = int(np.random.default_rng().integers(2**63))
+        self.seed = as_count(seed, "seed", 0, 2**128)
+        self._rng = np.random.default_rng([self.seed, 1])
+        self.flush()
+
+    def estimate(
+        self,
+        samples: int | None = None,
+        *,
+        rel_error: float | None = None,
+        confidence: float = 0.95,
+        method: str = "stratified",
+    ) -> Estimate:
+        """Estimate the distance from `samples` points, 200 by default, or to within `rel_error`.
+
+        `method` is "stratified", "importance" (the paper's) or "uniform". The first is exact
+        when there are as many samples as points. Two directions share the samples.
+        """
+        check_choice(method, "method", estimators.ESTIMATORS)
+        check_fraction(confidence, "confidence")
+        if rel_error is None:
+            samples = DEFAULT_SAMPLES if samples is None else samples
+            samples = as_count(samples, "samples", len(self.definition.sources), _MOST_SAMPLES)
+        elif samples is None:
+            check_fraction(rel_error, "rel_error")
+        else:
+            raise ValueError("give samples or rel_error, not both")
+        with self._lock:
+            directions = self._directions()
+            if rel_error is not None:
+                return self._estimate_within(directions, rel_error, confidence, method)
+            return self._sample(directions, samples or DEFAULT_SAMPLES, confidence, method)
+
+    def estimate_with_guarantee(
+        self, epsilon: float, *, alpha: float = 0.0, confidence: float = 0.95
+    ) -> Estimate:
+        """The theorem's form: the median of repeated importance estimates, over 1 + epsilon / 2.
+
+        With a (1 + alpha) oracle the value lies between 1 - epsilon and 1 + alpha + epsilon times
+        the distance, with the given confidence. It is biased low by design. The proven sample
+        count is so large that in practice every point is measured.
+        """
+        check_fraction(epsilon, "epsilon")
+        check_fraction(confidence, "confidence")
+        if not 0 <= alpha < math.inf:
+            raise ValueError(f"alpha must be finite and not negative, not {alpha!r}")
+        if self.definition.metric == "sqeuclidean":
+            raise ValueError("the theorem does not cover sqeuclidean: use estimate(rel_error=...)")
+        with self._lock:
+            directions = self._directions()
+            # Each direction can fail in three ways: by its stretch, its weight W, or its draws.
+            failure = (1 - confidence) / (3 * len(directions))
+            stretch = theorem.stretch_bound(self.size_a, self.size_b, failure)
+            variance = theorem.variance_bound(stretch, self._tree.level_span(), failure)
+            samples = theorem.sample_count(variance * self._distortion(), epsilon, alpha)
+            totals = []
+            for direction in directions:
+                runs = estimators.importance_repeats(
+                    direction, samples, theorem.repeat_count(failure), confidence, self._rng
+                )
+                value = statistics.median(run.value for run in runs) / (1 + epsilon / 2)
+                totals.append(Total(value, oracle_calls=sum(run.oracle_calls for run in runs)))
+            result = self._combine(directions, totals)
+        low, high = result.value / (1 + alpha + epsilon), result.value / (1 - epsilon)
+        return replace(result, low=low, high=high)
+
+    def _distortion(self) -> float:
+        """How far the tree's l1 distances can be from proportional to the metric's."""
+        if self.projections:
+            return 3.0
+        return 1.0 if self.definition.metric == "cityblock" else math.sqrt(self.dim)
+
+    def _clear_indexes(self) -> None:
+        definition, rng = self.definition, np.random.default_rng([self.seed, 0])
+        self._tree = Quadtree(self._store, self.projections, definition.symmetric, rng)
+        self._links = make_links(self._store, self._make_oracle, definition)
+
+    def _apply(self, changes: Changes) -> None:
+        self._tree.apply(changes)
+        for link in self._links:
+            link.apply(changes)
+
+    def _directions(self) -> list[Direction]:
+        self._prepare_result()
+        # Reading the levels recounts the tree's caches, which Ctrl-C must not leave half done.
+        self._indexes_are_whole = False
+        directions = [
+            Direction(self._tree, source, self._store.size(source), link, self.definition.power)
+            for source, link in enumerate(self._links)
+        ]
+        self._indexes_are_whole = True
+        return directions
+
+    def _sample(
+        self, directions: Sequence[Direction], samples: int, confidence: float, method: str
+    ) -> Estimate:
+        shares = [samples]
+        if len(directions) == 2:
+            # Half each, unless one direction has fewer points than that to measure.
+            forward, backward = (max(direction.apart, 1) for direction in directions)
+            first = sorted((forward, samples // 2, samples - backward))[1]
+            shares = [first, samples - first]
+        totals = [
+            estimators.ESTIMATORS[method](direction, share, confidence, self._rng)
+            for direction, share in zip(directions, shares, strict=True)
+        ]
+        return self._combine(directions, totals)
+
+    def _estimate_within(
+        self, directions: Sequence[Direction], rel_error: float, confidence: float, method: str
+    ) -> Estimate:
+        """Size a fresh sample by a pilot. Keeping a pilot that looks good would bias the value."""
+        everything = sum(direction.apart for direction in directions)
+        samples, calls, pilot = _PILOT_SAMPLES * len(directions), 0, True
+        while samples < everything:
+            result = self._sample(directions, samples, confidence, method)
+            calls += result.oracle_calls
+            margin = max(result.value - result.low, result.high - result.value)
+            # The error is relative to the truth, which may be as small as `low`.
+            excess = margin / (rel_error * result.low) if result.low > 0 else 2.0
+            if excess <= 1 and not pilot:
+                return replace(result, oracle_calls=calls)
+            wanted = samples * _PILOT_MARGIN * min(excess, 1e9) ** 2
+            samples, pilot = max(math.ceil(wanted), samples), False
+        result = self._combine(directions, [estimators.exhaustive(each) for each in directions])
+        return replace(result, oracle_calls=calls + result.oracle_calls)
+
+    def _combine(self, directions: Sequence[Direction], totals: Sequence[Total]) -> Estimate:
+        value = below = above = 0.0
+        calls, exact = 0, True
+        for direction, link, total in zip(directions, self._links, totals, strict=True):
+            weight = self.definition.weight(direction.size)
+            value += weight * total.value
+            below = math.hypot(below, weight * total.below)
+            above = math.hypot(above, weight * total.above)
+            calls, exact = calls + total.oracle_calls, exact and link.exact
+        return Estimate(value, max(value - below, 0.0), value + above, calls, exact)

@@ -1,0 +1,1 @@
+"""The exact Chamfer distance under updates."""

@@ -1,0 +1,85 @@
+"""Each point's neighbour and cost, and their exact sum.
+
+The sum is a fixed-point integer in 32-bit limbs that spans all of float64. Taking a distance out
+undoes putting it in exactly, so the total cannot drift.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dynchamfer.compiled.jit import inline, kernel
+from dynchamfer.compiled.simd import float_bits
+from dynchamfer.inputs import Floats, Ids, Slots
+from dynchamfer.store import grown
+
+NONE = -1
+_LIMBS, _LIMB_BITS = 66, 32
+_LIMB_MASK = (1 << _LIMB_BITS) - 1
+_LIMB_VALUES = np.ldexp(1.0, np.minimum(np.arange(_LIMBS) * _LIMB_BITS - 1074, 1000))
+
+
+class Matching(NamedTuple):
+    """By slot. A point with no neighbour has cost 0."""
+
+    neighbours: Slots
+    costs: Floats
+    limbs: Ids  # [side, limb]
+    rooted: bool  # Whether a distance is its cost's square root.
+
+
+def empty_matching(metric: str) -> Matching:
+    limbs = np.zeros((2, _LIMBS), np.int64)
+    return Matching(np.empty(0, np.int32), np.empty(0), limbs, metric == "euclidean")
+
+
+def with_capacity(matching: Matching, capacity: int) -> Matching:
+    return matching._replace(
+        neighbours=grown(matching.neighbours, capacity, NONE),
+        costs=grown(matching.costs, capacity, 0.0),
+    )
+
+
+@inline
+def _accumulate(matching: Matching, side: int, cost: float, sign: int) -> None:
+    raw = float_bits(math.sqrt(cost) if matching.rooted else cost)
+    position = max((raw >> 52) - 1, 0)
+    mantissa = raw - (position << 52)
+    limbs, limb, offset = matching.limbs[side], position // _LIMB_BITS, position % _LIMB_BITS
+    upper = mantissa >> (_LIMB_BITS - offset)
+    limbs[limb] += sign * ((mantissa << offset) & _LIMB_MASK)
+    limbs[limb + 1] += sign * (upper & _LIMB_MASK)
+    limbs[limb + 2] += sign * (upper >> _LIMB_BITS)
+
+
+@inline
+def set_match(matching: Matching, side: int, slot: int, neighbour: int, cost: float) -> None:
+    if matching.costs[slot]:
+        _accumulate(matching, side, matching.costs[slot], -1)
+    _accumulate(matching, side, cost, 1)
+    matching.neighbours[slot], matching.costs[slot] = neighbour, cost
+
+
+@kernel
+def unmatch(matching: Matching, side: int, slots: Slots) -> None:
+    for slot in slots:
+        set_match(matching, side, np.int64(slot), NONE, 0.0)
+
+
+@kernel
+def assign(
+    matching: Matching, side: int, slots: Slots, neighbours: Slots, costs: Floats, only_nearer: bool
+) -> None:
+    for index, slot in enumerate(slots):
+        if not only_nearer or costs[index] < matching.costs[slot]:
+            set_match(matching, side, np.int64(slot), np.int64(neighbours[index]), costs[index])
+
+
+@kernel
+def total(limbs: Ids, side: int) -> float:
+    value = 0.0
+    for limb in range(_LIMBS):
+        if limbs[side, limb]:
+            value += limbs[side, limb] * _LIMB_VALUES[limb]
+    return value

@@ -1,0 +1,109 @@
+"""Checks on what users pass in. Kernels trust whatever has been through here."""
+
+import operator
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dynchamfer.compiled.jit import inline, kernel
+
+Points = NDArray[np.floating[Any]]
+Floats = NDArray[np.float64]
+Ids = NDArray[np.int64]
+Slots = NDArray[np.int32]
+
+# Sums of squared distances stay far inside float64.
+MAX_COORDINATE = 1e100
+MAX_POINTS = 2**30
+
+_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+
+
+def _as_array(values: ArrayLike, name: str) -> NDArray[Any]:
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values: drop those rows first")
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must have rows of one length: {error}") from None
+
+
+def as_floats(values: ArrayLike, name: str) -> Points:
+    """Give `values` as a C-contiguous float32 or float64 array, without rounding any."""
+    array = values if type(values) is np.ndarray else _as_array(values, name)
+    dtype = array.dtype
+    if dtype is not _FLOAT32 and dtype is not _FLOAT64:
+        if dtype.kind not in "biuf":
+            raise TypeError(f"{name} must hold real numbers, not {dtype}")
+        original = array
+        array = array.astype(_FLOAT32 if np.can_cast(dtype, _FLOAT32) else _FLOAT64, order="C")
+        if dtype.itemsize >= _FLOAT64.itemsize:
+            with np.errstate(invalid="ignore"):
+                if not np.array_equal(array.astype(dtype), original, equal_nan=True):
+                    raise ValueError(f"{name} has {dtype} values that float64 would round")
+    return array if array.flags.carray else np.require(array, requirements="CAW")
+
+
+@inline
+def is_legal(coordinate: float) -> bool:
+    return abs(coordinate) <= MAX_COORDINATE
+
+
+@kernel
+def _all_legal(values: Points) -> bool:
+    legal = True
+    for position in range(len(values)):
+        legal &= is_legal(values[position])
+    return legal
+
+
+def check_coordinates(points: Points, name: str) -> None:
+    """Refuse NaN, infinity and huge values, and name the first."""
+    if not _all_legal(points.reshape(-1)):
+        where = np.argwhere(~(np.abs(points) <= np.float64(MAX_COORDINATE)))[0]
+        raise ValueError(
+            f"{name}[{', '.join(map(str, where))}] is {points[tuple(where)]}: "
+            f"coordinates must be finite and at most {MAX_COORDINATE:g} in size"
+        )
+
+
+def as_rows(points: ArrayLike, dim: int, name: str) -> tuple[Points, bool]:
+    """Give points of shape (n, dim), and whether a single one of shape (dim,) came in."""
+    array = as_floats(points, name)
+    if array.shape == (dim,):
+        return array[None], True
+    if array.shape == (0,):
+        return array.reshape(0, dim), False
+    if array.ndim != 2 or array.shape[1] != dim:
+        raise ValueError(f"{name} must have shape ({dim},) or (n, {dim}), not {array.shape}")
+    return array, False
+
+
+def as_ids(ids: ArrayLike) -> Ids:
+    """Give one id or a sequence of ids as a flat array."""
+    array = np.asarray(list(ids) if isinstance(ids, set | frozenset) else ids)
+    if array.size and array.dtype.kind not in "iu":
+        raise TypeError(f"ids must be 64-bit integers, not {array.dtype}")
+    if array.ndim > 1:
+        raise ValueError(f"ids must be one id or a flat sequence, not of shape {array.shape}")
+    return np.array(array, np.int64, ndmin=1)
+
+
+def as_count(value: Any, name: str, least: int, most: int = MAX_POINTS) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} must be an integer, not {value!r}")
+    if not least <= value <= most:
+        raise ValueError(f"{name} must be from {least} to {most:,}, not {value}")
+    return operator.index(value)
+
+
+def check_fraction(value: float, name: str) -> None:
+    if not 0 < value < 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}")
+
+
+def check_choice(value: object, name: str, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}; not {value!r}")

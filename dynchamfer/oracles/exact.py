@@ -1,0 +1,57 @@
+"""The exact oracle, and its certified (1 + eps) form."""
+
+from dataclasses import dataclass
+
+from dynchamfer.definitions import B
+from dynchamfer.inputs import Points, Slots
+from dynchamfer.oracles.protocol import StoredOracle
+from dynchamfer.search.box_index import BoxIndex
+from dynchamfer.search.clouds import whole
+from dynchamfer.search.nearest import suits_boxes
+from dynchamfer.search.product_index import ProductIndex
+from dynchamfer.store import PointStore
+
+
+def make_index(store: PointStore, side: int, metric: str, eps: float) -> BoxIndex | ProductIndex:
+    if eps or suits_boxes(store.dim, metric):
+        slack = (1.0 + eps) ** 2 if metric == "euclidean" else 1.0 + eps
+        return BoxIndex(store, side, metric == "cityblock", slack)
+    return ProductIndex(store, side)
+
+
+class ExactOracle(StoredOracle):
+    """A tree of boxes in low dimensions and for l1, and matrix products otherwise.
+
+    With `eps` > 0 it is always the tree, which skips a box unless a point in it could be more than
+    1 + eps times nearer. The distance, in the metric's own terms, is then within that factor.
+    """
+
+    def __init__(self, dim: int, metric: str, *, eps: float = 0.0) -> None:
+        super().__init__(dim, metric)
+        _check_eps(eps)
+        self.exact = eps == 0
+        self._index = make_index(self._store, B, metric, eps)
+
+    def _update(self, removed: Slots, added: Slots) -> None:
+        self._index.update(removed, added)
+
+    def _nearest(self, queries: Points) -> Slots:
+        return self._index.nearest(whole(queries)).rows
+
+
+@dataclass(frozen=True)
+class Certified:
+    """Makes oracles whose every answer is within a factor 1 + `eps` of the nearest distance."""
+
+    eps: float
+
+    def __post_init__(self) -> None:
+        _check_eps(self.eps)
+
+    def __call__(self, dim: int, metric: str) -> ExactOracle:
+        return ExactOracle(dim, metric, eps=self.eps)
+
+
+def _check_eps(eps: float) -> None:
+    if not 0 <= eps <= 1e6:
+        raise ValueError(f"eps must be from 0 to 1e6, not {eps!r}")

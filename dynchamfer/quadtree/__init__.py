@@ -1,0 +1,1 @@
+"""The randomly shifted quadtree and its two samplers."""

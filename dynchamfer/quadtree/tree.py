@@ -1,0 +1,176 @@
+"""Owns the quadtree's arrays, and keeps them in step with a point store."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dynchamfer.compiled.simd import aligned_empty
+from dynchamfer.compiled.threads import run_ranges
+from dynchamfer.definitions import A, B
+from dynchamfer.inputs import Floats, Ids, Slots
+from dynchamfer.quadtree import embedding, grid, node_sampler, probes, tree_sampler, trie
+from dynchamfer.quadtree.tree_sampler import COINCIDENT, NO_COLUMN, Gammas
+from dynchamfer.store import Changes, PointStore, grown
+
+_SORT_FROM = 4096
+_TOGETHER = 64
+_FEWEST_COLUMNS = 16
+_MOST_FAR_POINTS = 4
+
+
+class Levels(NamedTuple):
+    """How many points of one set are matched at each level, highest first.
+
+    Levels count from `grid.LOWEST_LEVEL`. Coincident points are left out.
+    """
+
+    levels: Ids
+    counts: Ids
+
+
+def cell_sides(levels: Ids) -> Floats:
+    """L for each level, and 0 for a coincident point."""
+    return np.where(levels == COINCIDENT, 0.0, np.ldexp(1.0, levels + grid.LOWEST_LEVEL))
+
+
+class Quadtree:
+    """Queries need a point in each set."""
+
+    def __init__(
+        self, store: PointStore, projections: int, symmetric: bool, rng: np.random.Generator
+    ) -> None:
+        self._store = store
+        self._sides = 2 if symmetric else 1
+        self._matrix = embedding.gaussian_matrix(store.dim, projections, rng)
+        self._trie = trie.Trie(
+            nodes=np.zeros((1, trie.NODE_COLUMNS), np.int32),
+            cache_rows=np.empty(1, np.int32),
+            leaf_places=np.empty(0, np.int32),
+            free=np.array([trie.STUB, trie.STUB + 1]),
+            shift=grid.random_shift(projections + store.dim, rng),
+            projected=np.empty((0, projections)),
+            points=store.points[:0],
+        )
+        self._trie.nodes[trie.STUB, trie.CUT] = 2**31 - 1
+        self._scratch = np.empty((2, _TOGETHER), np.int32)
+        self._gammas = self._empty_gammas(_FEWEST_COLUMNS)
+        self._counted = False
+
+    def arrays(self) -> Iterator[NDArray[Any]]:
+        """Everything that the tree has allocated."""
+        gammas = self._gammas
+        return iter((self._matrix, *self._trie[:-1], gammas.table, gammas.columns, gammas.queue))
+
+    def apply(self, changes: Changes) -> None:
+        self._counted = False
+        if self._trie.points is not self._store.points:
+            self._follow_store()
+        for side in (A, B):
+            if len(changes.removed[side]):
+                trie.remove(self._trie, changes.removed[side], side, self._scratch[0])
+        for side in (A, B):
+            if len(changes.added[side]):
+                self._insert(changes.added[side], side)
+
+    def levels(self, side: int) -> Levels:
+        gammas = self._current_gammas()
+        found = np.empty((2, gammas.table.shape[1]), np.int64)
+        total = tree_sampler.list_levels(gammas.table, gammas.columns, side, found)
+        return Levels(found[0, :total], found[1, :total])
+
+    def level_span(self) -> int:
+        """How many levels lie from the lowest at which a point is matched to the root's."""
+        levels = np.concatenate([self.levels(side).levels for side in range(self._sides)])
+        top = probes.root_level(self._trie.nodes)
+        return int(levels.max(initial=top) - levels.min(initial=top)) + 1
+
+    def select(self, side: int, levels: Ids, positions: Ids) -> Slots:
+        """The points at sorted positions in the order by level, and then by place in the tree."""
+        slots = np.empty(len(positions), np.int32)
+        scratch = np.empty((node_sampler.TOGETHER, node_sampler.SCRATCH_COLUMNS), np.int64)
+        gammas = self._current_gammas()
+        node_sampler.select(self._trie.nodes, gammas, side, levels, positions, slots, scratch)
+        return slots
+
+    def matched_levels(self, slots: Slots) -> Ids:
+        levels = np.empty(len(slots), np.int64)
+        probes.matched_levels(self._trie, slots, levels)
+        return levels
+
+    def path_lengths(self, slots: Slots) -> Ids:
+        cells = np.empty(len(slots), np.int64)
+        probes.path_lengths(self._trie, slots, cells)
+        return cells
+
+    def far_points(self, side: int, below_level: int) -> Slots:
+        queue = np.empty(2 * probes.TOP_NODES + 1, np.int32)
+        found = np.empty(_MOST_FAR_POINTS, np.int32)
+        return found[: probes.far_points(self._trie, side, below_level, queue, found)]
+
+    def _follow_store(self) -> None:
+        old, capacity = self._trie, len(self._store.points)
+        nodes = aligned_empty((capacity + 1, trie.NODE_COLUMNS), np.int32)
+        nodes[: len(old.nodes)] = old.nodes
+        self._trie = old._replace(
+            nodes=nodes,
+            cache_rows=np.empty(capacity + 1, np.int32),
+            leaf_places=grown(old.leaf_places, capacity),
+            projected=grown(old.projected, capacity),
+            points=self._store.points,
+        )
+        self._gammas = self._empty_gammas(self._gammas.table.shape[1])
+
+    def _insert(self, slots: Slots, side: int) -> None:
+        points, projected = self._trie.points, self._trie.projected
+        if self._matrix.size:
+
+            def project(start: int, stop: int) -> None:
+                embedding.project(points, slots[start:stop], self._matrix, np.empty(16), projected)
+
+            run_ranges(project, len(slots), len(slots) * self._matrix.size * 3e-11)
+        in_order = len(slots) >= _SORT_FROM
+        if in_order:
+            slots = self._in_tree_order(projected if self._matrix.size else points, slots)
+        trie.insert(self._trie, slots, side, in_order, self._scratch)
+
+    def _in_tree_order(self, values: NDArray[Any], slots: Slots) -> Slots:
+        """Sorted inserts find their paths in the cache, and leave near cells near in memory."""
+        sample = values[slots[:: len(slots) // 64], :32].astype(np.float64)
+        extent = np.median(np.abs(sample - np.median(sample, axis=0)).max(axis=1))
+        level = max(math.frexp(extent)[1] + 2, grid.LOWEST_LEVEL + 64)
+        keys = np.empty(len(slots), np.int64)
+
+        def fill(start: int, stop: int) -> None:
+            trie.order_keys(values, slots[start:stop], self._trie.shift, level, keys[start:stop])
+
+        run_ranges(fill, len(slots), len(slots) * 30e-9)
+        keys.sort()
+        return (keys & (2**31 - 1)).astype(np.int32)
+
+    def _empty_gammas(self, columns: int) -> Gammas:
+        nodes = self._trie.nodes
+        self._trie.cache_rows.fill(trie.NO_ROW)
+        # More rows than can be in use at once. Those of vanished nodes come back here.
+        rows = 2 * (len(nodes) // tree_sampler.LARGE + 8)
+        return Gammas(
+            table=aligned_empty((rows, columns), np.int32),
+            cache_rows=self._trie.cache_rows,
+            columns=np.full((2, trie.LEVELS), NO_COLUMN, np.int32),
+            used=np.array([1, 0]),
+            sides=self._sides,
+            queue=np.empty((len(nodes) + 2, 2), np.int32),
+        )
+
+    def _current_gammas(self) -> Gammas:
+        while not self._counted:
+            outcome = tree_sampler.refresh(self._trie.nodes, self._gammas)
+            self._counted = outcome == tree_sampler.DONE
+            if not self._counted:
+                columns = self._gammas.table.shape[1]
+                if outcome == tree_sampler.OUT_OF_COLUMNS:
+                    columns += max(_FEWEST_COLUMNS, columns // 4)
+                self._gammas = self._empty_gammas(columns)
+        return self._gammas

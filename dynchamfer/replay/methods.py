@@ -1,0 +1,54 @@
+"""The ways to follow a stream that the experiments compare."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from dynchamfer.dynamic import DEFAULT_SAMPLES, DynamicChamfer, Estimate
+from dynchamfer.exact.tracker import ExactChamfer
+from dynchamfer.inputs import check_choice
+from dynchamfer.oracles import OracleFactory
+from dynchamfer.replay.baselines import IncrementalScan, UniformSampling
+
+ESTIMATING = ("stratified", "importance", "uniform")
+DETERMINISTIC = ("exact", "scan")
+
+Reader = Callable[[int], Estimate]
+
+
+@dataclass(frozen=True)
+class Method:
+    """`importance` is the paper's estimator on the raw coordinates, as in its authors' code.
+
+    `exact` is `ExactChamfer`, and `scan` is the paper's exact incremental baseline. An estimating
+    method reads once for each count in `samples`.
+    """
+
+    name: str
+    samples: tuple[int, ...] = (DEFAULT_SAMPLES,)
+    seed: int = 0
+    oracle: str | OracleFactory = "exact"
+
+    def __post_init__(self) -> None:
+        check_choice(self.name, "method", ESTIMATING + DETERMINISTIC)
+
+    def start(self, dim: int) -> tuple[Any, Reader]:
+        """An empty tracker, and how to read it with some number of samples."""
+        if self.name == "uniform":
+            baseline = UniformSampling(dim, self.oracle, self.seed)
+            return baseline, baseline.estimate
+        if self.name in ESTIMATING:
+            tracker = DynamicChamfer(
+                dim,
+                oracle=self.oracle,
+                projections=0 if self.name == "importance" else "auto",
+                seed=self.seed,
+            )
+            return tracker, lambda samples: tracker.estimate(samples, method=self.name)
+        exact = ExactChamfer(dim) if self.name == "exact" else IncrementalScan(dim)
+
+        def read(samples: int) -> Estimate:
+            value = exact.value()
+            return Estimate(value, value, value, 0, True)
+
+        return exact, read

@@ -1,0 +1,92 @@
+"""The figure style, and the plot of error over time. Importing this loads matplotlib."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Look(NamedTuple):
+    label: str
+    color: str
+    linestyle: str
+    marker: str
+
+
+# Okabe and Ito's colours. Dashes and markers carry the same information in grey.
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#555555", "#E69F00", "#56B4E9")
+LOOKS = {
+    "stratified": Look("Stratified (default)", COLORS[0], "-", "o"),
+    "importance": Look("Importance (paper)", COLORS[1], "--", "s"),
+    "uniform": Look("Uniform", COLORS[2], ":", "^"),
+    "exact": Look("ExactChamfer", COLORS[3], "-.", "D"),
+    "scan": Look("Incremental scan", COLORS[4], "-", "v"),
+}
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.alpha": 0.25,
+    "legend.frameon": False,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 4,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 150,
+}
+
+
+def style() -> Any:
+    """A context in which to make and save a figure."""
+    return mpl.rc_context(_STYLE)
+
+
+def grid(rows: int, columns: int, width: float = 3.0, height: float = 2.4) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(max(width * columns, 6.0), height * rows + 0.5), layout="constrained")
+    return figure, figure.subplots(rows, columns, squeeze=False)
+
+
+def set_title(axes: Axes, text: str) -> None:
+    """Titles hold users' file names, in which a dollar sign is not mathematics."""
+    axes.set_title(text, parse_math=False)
+
+
+def add_legend(figure: Figure) -> None:
+    entries = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=len(entries))
+
+
+def save(figure: Figure, stem: Path) -> Path:
+    """Write a PNG and a PDF, and give the PNG's path."""
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    for suffix in ("pdf", "png"):
+        figure.savefig(f"{stem}.{suffix}")
+    return Path(f"{stem}.png")
+
+
+def draw_error(axes: Axes, table: "pd.DataFrame") -> None:
+    """Mean absolute error by step, with the range over seeds as a band."""
+    for name, look in LOOKS.items():
+        rows = table[(table["method"] == name) & (table["samples"] > 0)]
+        if len(rows):
+            errors = (100 * rows["error"].abs()).groupby(rows["step"]).agg(["min", "mean", "max"])
+            axes.plot(errors["mean"], color=look.color, linestyle=look.linestyle, label=look.label)
+            axes.fill_between(
+                errors.index, errors["min"], errors["max"], color=look.color, alpha=0.12, linewidth=0
+            )
+    # Logarithmic above 1%, since one drawn outlier puts uniform sampling off by thousands.
+    axes.set_yscale("symlog", linthresh=1, linscale=0.5)
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.set_ylim(0, max(axes.get_ylim()[1], 12))
+    axes.set(xlabel="Step", ylabel="Absolute error (%)")

@@ -1,0 +1,85 @@
+"""Sequences of updates, with the moments at which the distance is read."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from dynchamfer.definitions import A, B
+from dynchamfer.inputs import Points
+
+
+class Update(NamedTuple):
+    """Insert the rows `start:stop` of a side's points, or delete what was inserted at `start`."""
+
+    inserts: bool
+    side: int
+    start: int
+    stop: int
+
+
+def insertion(side: int, start: int, stop: int | None = None) -> Update:
+    return Update(True, side, start, start + 1 if stop is None else stop)
+
+
+def deletion(side: int, start: int) -> Update:
+    return Update(False, side, start, start)
+
+
+class Round(NamedTuple):
+    """The updates of `steps` steps, the last of which is `step`. A reading follows."""
+
+    step: int
+    steps: int
+    updates: list[Update]
+
+
+@dataclass
+class Stream:
+    """`build` runs before step 0. Steps after the last reading are dropped."""
+
+    points: tuple[Points, Points]
+    build: list[Update] = field(default_factory=list)
+    rounds: list[Round] = field(default_factory=list)
+    _step: int = 0
+    _waiting: list[Update] = field(default_factory=list)
+
+    def add_step(self, updates: list[Update], read: bool) -> None:
+        self._waiting += updates
+        if read:
+            steps = self._step - (self.rounds[-1].step if self.rounds else -1)
+            self.rounds.append(Round(self._step, steps, self._waiting))
+            self._waiting = []
+        self._step += 1
+
+
+def _slide(stream: Stream, arrivals: list[Update], window: int, interval: int) -> Stream:
+    for step, arrival in enumerate(arrivals):
+        updates = [arrival]
+        if step >= window:
+            oldest = arrivals[step - window]
+            updates.append(deletion(oldest.side, oldest.start))
+        stream.add_step(updates, read=step >= window and step % interval == 0)
+    return stream
+
+
+def sliding_window(a: Points, b: Points, window: int, interval: int) -> Stream:
+    """A is fixed. Step i inserts b[i], and deletes the oldest once there are over `window`."""
+    arrivals = [insertion(B, row) for row in range(len(b))]
+    return _slide(Stream((a, b), [insertion(A, 0, len(a))]), arrivals, window, interval)
+
+
+def both_sliding(a: Points, b: Points, window: int, interval: int) -> Stream:
+    """The two sets share one window, interleaved in proportion to their sizes."""
+    times = np.concatenate([(np.arange(len(side)) + 0.5) / len(side) for side in (a, b)])
+    arrivals = [
+        insertion(A, row) if row < len(a) else insertion(B, row - len(a))
+        for row in times.argsort(kind="stable").tolist()
+    ]
+    return _slide(Stream((a, b)), arrivals, window, interval)
+
+
+def with_outlier(a: Points) -> Points:
+    """Append the paper's outlier: c + 0.1 |A| (a[0] - c), where c is the mean."""
+    centre = a.mean(axis=0, dtype=np.float64)
+    return np.vstack([a, (centre + 0.1 * len(a) * (a[0] - centre)).astype(a.dtype)])

@@ -1,0 +1,1 @@
+"""The experiment suites. Each writes one tidy CSV file and draws nothing."""

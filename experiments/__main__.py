@@ -1,0 +1,90 @@
+"""`python -m experiments SUITE...`"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import joblib
+import pandas as pd
+import typer
+
+from datasets.sources import Unavailable, parse_folders
+from experiments import ann, both, outlier, samples, window, workloads
+from experiments.protocols import FIXED_A
+from experiments.report import report
+from experiments.runner import Source, read_table, run_suite, write_atomically
+
+SUITES = {
+    "window": window.SUITE,
+    "outlier": outlier.SUITE,
+    "both": both.SUITE,
+    "samples": samples.SUITE,
+    "ann": ann.SUITE,
+    "workloads": workloads.SUITE,
+}
+
+
+@contextmanager
+def _workers(jobs: int, scheduler: str) -> Iterator[None]:
+    if not scheduler:
+        with joblib.parallel_config(n_jobs=jobs):
+            yield
+        return
+    from distributed import Client
+
+    with Client(scheduler), joblib.parallel_config("dask", n_jobs=-1):
+        yield
+
+
+def _merge_into(path: Path, table: pd.DataFrame) -> None:
+    """Replace this data set's rows, and keep those of the others."""
+    if path.exists():
+        earlier = read_table(path)
+        table = pd.concat([earlier[earlier["dataset"] != table["dataset"].iloc[0]], table])
+    write_atomically(path, table.to_csv(index=False))
+
+
+def main(
+    suites: Annotated[list[str], typer.Argument(help=f"Any of {', '.join(SUITES)}.")],
+    data: Annotated[str, typer.Option(help="Data folders, separated as in PATH.")] = "",
+    sets: Annotated[str, typer.Option(help="Data sets, with commas; all by default.")] = "",
+    seeds: Annotated[int, typer.Option(min=0, help="0 takes the suite's own count.")] = 0,
+    out: Path = Path("results"),
+    jobs: Annotated[int, typer.Option(min=1, help="Local processes. Over 1 spoils the times.")] = 1,
+    scheduler: Annotated[str, typer.Option(help="The address of a Dask scheduler.")] = "",
+) -> None:
+    """Run experiment suites. The exit status is 1 if a data set could not be had."""
+    chosen = [name.strip() for name in sets.split(",") if name.strip()]
+    try:
+        folders = parse_folders(data)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+    for names, known in ((suites, SUITES), (chosen, FIXED_A)):
+        if unknown := set(names) - set(known):
+            raise typer.BadParameter(f"{', '.join(unknown)}: not one of {', '.join(known)}")
+
+    grid: dict[str, list[str]] = {}
+    for title in suites:
+        own = SUITES[title].datasets
+        for name in chosen if chosen and set(own) <= set(FIXED_A) else own:
+            grid.setdefault(name, []).append(title)
+    missing = {}
+    with _workers(jobs, scheduler):
+        for name, titles in grid.items():
+            try:
+                for title in titles:
+                    suite = SUITES[title]
+                    table = run_suite(title, suite, Source(name, folders), seeds or suite.seeds, out)
+                    _merge_into(out / f"{title}.csv", table)
+                    print(f"\n{out / title}.csv\n{report(table)}", flush=True)
+            except Unavailable as error:
+                missing[name] = error
+    for name, reason in missing.items():
+        print(f"{name} did not run: {reason}", file=sys.stderr)
+    raise typer.Exit(1 if missing else 0)
+
+
+if __name__ == "__main__":
+    typer.run(main)
