@@ -56,6 +56,7 @@ def _measure(label: str, a: Points, b: Points) -> Row:
         tracker.move(ids_a, next(places))
         tracker.value()
 
+    move_all()
     rivals = itertools.chain(*peers.TREES.values())
     seconds = best_seconds(
         {"move": move_all, "static": partial(dc.chamfer_distance, a, window)}

@@ -1,6 +1,7 @@
 """The many things that "Chamfer distance" means."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from dynchamfer.inputs import check_choice
 
@@ -20,7 +21,7 @@ class Definition:
     reduction: str = "sum"
     factor: float = 1.0
 
-    @property
+    @cached_property
     def sources(self) -> tuple[int, ...]:
         """The sets whose points look for a neighbour."""
         return (A, B) if self.symmetric else (A,)
@@ -33,12 +34,6 @@ class Definition:
     def weight(self, source_size: int) -> float:
         """What one direction's sum is multiplied by."""
         return self.factor / source_size if self.reduction == "mean" else self.factor
-
-    def check_sizes(self, size_a: int, size_b: int) -> None:
-        """An empty set is an error, so that a missing cloud never scores a perfect 0."""
-        if not (size_a and size_b):
-            empty = "A and B are" if size_a == size_b else "B is" if size_a else "A is"
-            raise ValueError(f"{empty} empty: the Chamfer distance needs a point in each set")
 
 
 CONVENTIONS = {

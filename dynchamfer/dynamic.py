@@ -168,11 +168,11 @@ class DynamicChamfer(Tracker):
             link.apply(changes)
 
     def _directions(self) -> list[Direction]:
-        self._prepare_result()
+        sizes = self._prepare_result()
         # Reading the levels recounts the tree's caches, which Ctrl-C must not leave half done.
         self._indexes_are_whole = False
         directions = [
-            Direction(self._tree, source, self._store.size(source), link, self.definition.power)
+            Direction(self._tree, source, sizes[source], link, self.definition.power)
             for source, link in enumerate(self._links)
         ]
         self._indexes_are_whole = True

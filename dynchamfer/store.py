@@ -278,6 +278,9 @@ class PointStore:
     def size(self, side: int) -> int:
         return self._arrays.counters.item(side)
 
+    def sizes(self) -> list[int]:
+        return self._arrays.counters.tolist()[:2]  # type: ignore[no-any-return]
+
     def slots(self, side: int) -> Slots:
         return np.flatnonzero(self.sides == side).astype(np.int32)
 

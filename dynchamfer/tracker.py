@@ -104,9 +104,14 @@ class Tracker(ABC):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} dim={self.dim} size_a={self.size_a} size_b={self.size_b}>"
 
-    def _prepare_result(self) -> None:
-        self.definition.check_sizes(self._store.size(A), self._store.size(B))
+    def _prepare_result(self) -> list[int]:
+        """Returns the sizes of A and B."""
+        sizes = self._store.sizes()
+        if 0 in sizes:
+            empty = "A and B are" if sizes[A] == sizes[B] else "B is" if sizes[A] else "A is"
+            raise ValueError(f"{empty} empty: the Chamfer distance needs a point in each set")
         self.flush()
+        return sizes
 
     def _insert(self, points: ArrayLike, side: int) -> int | Ids:
         rows, single = as_rows(points, self.dim, "points")

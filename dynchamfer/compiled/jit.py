@@ -55,3 +55,19 @@ summing_kernel = _decorator(cache=True, _nrt=False, fastmath={"reassoc", "contra
 # Only other kernels can call these two. They must not return an array to an allocating kernel.
 subroutine = _decorator(_nrt=False, fastmath=False, no_cpython_wrapper=True)
 inline = _decorator(_nrt=False, fastmath=False, no_cpython_wrapper=True, forceinline=True)
+
+
+class FixedTypes:
+    """Calls a kernel without working out its arguments' types anew, a microsecond a tuple.
+
+    Nothing checks that later calls have the types of the first, so the caller must see to that.
+    """
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+        self._compiled: Callable[..., Any] | None = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self._compiled is None:
+            self._compiled = self._function.compile(tuple(map(numba.typeof, arguments)))
+        return self._compiled(*arguments)

@@ -3,6 +3,7 @@
 `+ - *` and `< <= ==` work lane by lane, and the right-hand side may be a scalar.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -14,6 +15,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
+from dynchamfer.compiled.jit import kernel
+
 SQUARE = 8
 _CACHE_LINE = 64
 _INT32 = ir.IntType(32)
@@ -21,13 +24,15 @@ _INT32 = ir.IntType(32)
 Build = Callable[..., Any]
 
 
+@kernel
+def bytes_to_line(raw: NDArray[Any]) -> int:
+    return -np.int64(raw.ctypes.data) % _CACHE_LINE
+
+
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """Like `np.empty`, but starting on a cache line, so that no vector load straddles two."""
-    size = np.dtype(dtype).itemsize
-    for length in shape:
-        size *= length
-    raw = np.empty(size + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, raw, -raw.ctypes.data % _CACHE_LINE)
+    raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, raw, bytes_to_line(raw))
 
 
 class Vector(types.Type):

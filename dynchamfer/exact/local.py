@@ -1,80 +1,85 @@
-"""Keeps a matching exact through small changes in low dimensions, at the cost of what changed."""
+"""Keeps the costs exact through small changes in low dimensions, at the cost of what changed."""
 
 import numpy as np
 
+from dynchamfer.compiled.jit import FixedTypes
 from dynchamfer.compiled.simd import aligned_empty
 from dynchamfer.definitions import A, B, Definition
-from dynchamfer.exact import local_kernels
-from dynchamfer.exact.matching import NONE, Matching
-from dynchamfer.inputs import Slots
+from dynchamfer.exact import local_kernels, matching
+from dynchamfer.exact.local_kernels import Reach
+from dynchamfer.exact.matching import Matching
+from dynchamfer.inputs import Floats, Slots
 from dynchamfer.search.box_index import BoxIndex
-from dynchamfer.search.boxes import FANOUT
+from dynchamfer.search.box_search import new_walk
+from dynchamfer.search.boxes import DEEPEST, FANOUT, LEAF
 from dynchamfer.store import Changes, PointStore
 
 
-class _Reach:
-    """The largest cost under each child of a tree's nodes."""
-
-    def __init__(self, index: BoxIndex) -> None:
-        self.tree = index.tree
-        self.values = aligned_empty((len(index.tree.links), FANOUT), np.float64)
-        self.known = np.zeros(2, np.int64)
-
-
 class LocalMender:
-    """Made while the matching is right for the store, and of no use once `apply` gives False."""
+    """Made while the costs are right. It lasts until the store grows or `apply` gives False."""
 
-    def __init__(self, store: PointStore, matching: Matching, definition: Definition) -> None:
-        self._store, self._matching, self._sources = store, matching, definition.sources
+    def __init__(self, store: PointStore, current: Matching, definition: Definition) -> None:
+        self.points, self._matching, self._sources = store.points, current, definition.sources
         self._l1 = definition.metric == "cityblock"
+        self._restructure = FixedTypes(local_kernels.restructure)
+        self._mend_kernel = FixedTypes(local_kernels.mend)
         self._indexes = [BoxIndex(store, side, self._l1) for side in (A, B)]
-        self._reaches = [_Reach(self._indexes[side]) for side in self._sources]
-        self._lists = np.full((len(matching.costs), 3), NONE, np.int32)
-        self._unmatched = np.empty((len(self._sources), len(matching.costs)), np.int32)
-        local_kernels.link_all(self._lists, matching.neighbours)
-        nothing = np.empty(0, np.int32)
+        self._reaches = [self._new_reach(side) for side in (A, B)]
+        self._block, self._walk = np.zeros((store.dim + 1, LEAF)), new_walk(self._indexes[B].tree)
+        self._nowhere, nothing = np.empty((0, store.dim)), np.empty(0, np.int32)
         for side in self._sources:
-            self._mend(side, nothing, nothing)
+            self._mend(side, self._nowhere, nothing, nothing)
 
     def apply(self, changes: Changes) -> bool:
-        """Take in changes, or give False and leave a matching that must be recomputed."""
-        matching, lists, unmatched = self._matching, self._lists, []
+        """Take in changes, or give False and leave costs that must all be found again."""
+        removed, added, _ = changes
+        for side in self._sources:  # All first, because a slot can have changed sides.
+            if len(removed[side]):
+                matching.unmatch(self._matching, side, removed[side])
+        departed = self._update_tree(A, removed[A], added[A]), self._update_tree(B, removed[B], added[B])
         for side in self._sources:
-            if len(changes.removed[side]):
-                index, reach = self._indexes[side], self._reaches[side].values
-                local_kernels.release_sources(
-                    matching, lists, side, changes.removed[side], index.tree, index.places, reach
-                )
-        for side in self._sources:
-            slots, added = self._unmatched[side], changes.added[side]
-            orphans = local_kernels.release_targets(
-                matching, lists, side, changes.removed[1 - side], slots
-            )
-            if len(added):
-                slots[orphans : orphans + len(added)] = added
-            unmatched.append(slots[: orphans + len(added)])
-        for side in (A, B):
-            if len(changes.removed[side]) or len(changes.added[side]):
-                self._indexes[side].update(changes.removed[side], changes.added[side])
-        return all(
-            self._mend(side, changes.added[1 - side], unmatched[side]) for side in self._sources
-        )
+            if not self._mend(side, departed[1 - side], added[1 - side], added[side]):
+                return False
+        return True
 
-    def _mend(self, side: int, new_targets: Slots, unmatched: Slots) -> bool:
-        index, reach = self._indexes[side], self._reaches[side]
-        if reach.tree is not index.tree:
-            reach = self._reaches[side] = _Reach(index)
-        return local_kernels.mend(
+    def _new_reach(self, side: int) -> Reach:
+        tree, used = self._indexes[side].tree, side in self._sources
+        if used:
+            room = max(each.tree.labels.size for each in self._indexes)
+            self._scratch = np.empty((2, room), np.int32)
+        nodes = aligned_empty((used * len(tree.links), FANOUT), np.float64)
+        leaves = aligned_empty((used * len(tree.leaves), LEAF), np.float64)
+        return Reach(nodes, leaves, np.zeros(2, np.int64))
+
+    def _update_tree(self, side: int, removed: Slots, added: Slots) -> Floats:
+        """Returns where the removed points were."""
+        if not (len(removed) or len(added)):
+            return self._nowhere
+        index, departed = self._indexes[side], np.empty((len(removed), self.points.shape[1]))
+        state = index.tree, index.places, self._reaches[side], self._matching.costs, self.points
+        if not self._restructure(*state, removed, added, departed):
+            index.rebuild()
+            self._reaches[side] = self._new_reach(side)
+        return departed
+
+    def _mend(self, side: int, departed: Floats, new_targets: Slots, new_sources: Slots) -> bool:
+        index = self._indexes[side]
+        targets = self._indexes[1 - side].tree
+        if targets.used.item(DEEPEST) >= len(self._walk.path):
+            self._walk = new_walk(targets)
+        return self._mend_kernel(  # type: ignore[no-any-return]
             self._matching,
-            self._lists,
             side,
             index.tree,
-            self._indexes[1 - side].tree,
             index.places,
-            reach.values,
-            reach.known,
-            self._store.points,
+            self._reaches[side],
+            targets,
+            self.points,
+            departed,
             new_targets,
-            unmatched,
+            new_sources,
+            self._scratch,
+            self._block,
+            self._walk,
             self._l1,
         )

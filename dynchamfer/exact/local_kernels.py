@@ -1,212 +1,244 @@
-"""Kernels that mend a matching near the points that changed.
+"""Kernels that mend the costs near the points that changed.
 
-Each target keeps a linked list of the sources matched to it, which are the ones that its removal
-orphans. The sources' tree keeps each subtree's largest cost, its *reach*: a new target can only
-capture sources in a box that it is within reach of.
+A source's cost is its *reach*: only a target that comes or goes within it can change it. The
+sources' tree keeps each subtree's largest reach, and so finds those sources without a scan.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from dynchamfer.compiled import simd
 from dynchamfer.compiled.jit import allocating_kernel, inline, kernel, subroutine
-from dynchamfer.exact.matching import NONE, Matching, set_match
+from dynchamfer.exact.matching import Matching, replace_cost
 from dynchamfer.inputs import Floats, Ids, Points, Slots
-from dynchamfer.search.box_search import Walk, add_axis, new_walk, outside, search_block
-from dynchamfer.search.boxes import DEEPEST, FANOUT, LEAF, LEAVES, NODES, PLACE, SIZE, STUB, Boxes
+from dynchamfer.search import box_updates
+from dynchamfer.search.box_search import Walk, add_axis, outside, search_block
+from dynchamfer.search.boxes import FANOUT, LEAF, LEAVES, NODES, PLACE, SIZE, STUB, Boxes
 
-HEAD, NEXT, PREVIOUS = range(3)  # Columns of `lists`, which is by slot.
-
-
-@inline
-def _link(lists: Slots, slot: int, target: int) -> None:
-    head = lists[target, HEAD]
-    lists[slot, NEXT], lists[slot, PREVIOUS], lists[target, HEAD] = head, NONE, slot
-    if head != NONE:
-        lists[head, PREVIOUS] = slot
+# A stored cost may have been summed in another order than here.
+_SHRINK = 1 - 1e-12
+_NO_REACH = -1.0
+_FEW_BOXES, _TOO_MANY = 64, -1
 
 
-@inline
-def _unlink(lists: Slots, slot: int, target: int) -> None:
-    after, before = lists[slot, NEXT], lists[slot, PREVIOUS]
-    if before == NONE:
-        lists[target, HEAD] = after
-    else:
-        lists[before, NEXT] = after
-    if after != NONE:
-        lists[after, PREVIOUS] = before
+class Reach(NamedTuple):
+    """Laid out like the tree, so that a visit reads neighbouring memory."""
 
-
-@kernel
-def link_all(lists: Slots, neighbours: Slots) -> None:
-    for slot in range(len(neighbours)):
-        if neighbours[slot] != NONE:
-            _link(lists, slot, np.int64(neighbours[slot]))
+    nodes: Floats  # [node, lane]
+    leaves: Floats  # [leaf, lane]
+    known: Ids  # How many of the tree's NODES and LEAVES have a reach.
 
 
 @inline
-def _leaf_reach(tree: Boxes, leaf: int, costs: Floats) -> float:
-    largest = 0.0
-    for lane in range(tree.leaf_info[leaf, SIZE]):
-        largest = max(largest, costs[np.uint32(tree.labels[leaf, lane])])
-    return largest
-
-
-@subroutine
-def _spread_reach(tree: Boxes, reach: Floats, leaf: int, costs: Floats) -> None:
-    place, value = tree.leaf_info[leaf, PLACE], _leaf_reach(tree, leaf, costs)
-    while reach[place // FANOUT, place % FANOUT] != value:
+def _spread(tree: Boxes, reach: Reach, leaf: int) -> None:
+    place, value = tree.leaf_info[leaf, PLACE], simd.highest(simd.load(reach.leaves, (leaf,), LEAF))
+    while reach.nodes[place // FANOUT, place % FANOUT] != value:
         node = place // FANOUT
-        reach[node, place % FANOUT] = value
+        reach.nodes[node, place % FANOUT] = value
         if node == STUB:
             return
-        place, value = tree.node_info[node, PLACE], simd.highest(simd.load(reach, (node,), FANOUT))
+        value = simd.highest(simd.load(reach.nodes, (node,), FANOUT))
+        place = tree.node_info[node, PLACE]
 
 
 @subroutine
-def _reach_new_rows(tree: Boxes, reach: Floats, known: Ids, costs: Floats) -> None:
-    """Give a reach to the nodes and leaves that the tree has made since `known`."""
-    for node in range(known[NODES], tree.used[NODES]):
-        simd.store(reach, (node,), simd.full(reach, 0.0, FANOUT))
-    for leaf in range(known[LEAVES], tree.used[LEAVES]):
-        place = tree.leaf_info[leaf, PLACE]
-        if tree.links[place // FANOUT, place % FANOUT] == ~leaf:
-            reach[place // FANOUT, place % FANOUT] = _leaf_reach(tree, leaf, costs)
-    for node in range(tree.used[NODES] - 1, max(known[NODES] - 1, STUB), -1):
-        place = tree.node_info[node, PLACE]
-        if tree.links[place // FANOUT, place % FANOUT] == node:  # Not replaced by a later one.
-            reach[place // FANOUT, place % FANOUT] = simd.highest(simd.load(reach, (node,), FANOUT))
-    known[NODES], known[LEAVES] = tree.used[NODES], tree.used[LEAVES]
+def _read_leaf(tree: Boxes, reach: Reach, leaf: int, costs: Floats) -> None:
+    simd.store(reach.leaves, (leaf,), simd.full(costs, _NO_REACH, LEAF))
+    for lane in range(tree.leaf_info[leaf, SIZE]):
+        reach.leaves[leaf, lane] = costs[tree.labels[leaf, lane]]
+    _spread(tree, reach, leaf)
 
 
-@kernel
-def release_sources(
-    matching: Matching,
-    lists: Slots,
-    side: int,
-    removed: Slots,
+@subroutine
+def _read_new_leaves(tree: Boxes, reach: Reach, costs: Floats) -> None:
+    for node in range(reach.known[NODES], tree.used[NODES]):
+        simd.store(reach.nodes, (node,), simd.full(costs, _NO_REACH, FANOUT))
+    for leaf in range(reach.known[LEAVES], tree.used[LEAVES]):
+        _read_leaf(tree, reach, leaf, costs)
+    reach.known[NODES], reach.known[LEAVES] = tree.used[NODES], tree.used[LEAVES]
+
+
+@allocating_kernel
+def restructure(
     tree: Boxes,
     places: Slots,
-    reach: Floats,
-) -> None:
-    for slot in removed:
-        _unlink(lists, np.int64(slot), np.int64(matching.neighbours[slot]))
-        set_match(matching, side, np.int64(slot), NONE, 0.0)
-        _spread_reach(tree, reach, np.int64(places[slot] // LEAF), matching.costs)
-
-
-@kernel
-def release_targets(
-    matching: Matching, lists: Slots, side: int, removed: Slots, orphans: Slots
-) -> int:
-    """Unmatch and list the sources of removed targets, and return how many."""
-    found = 0
-    for target in removed:
-        slot, lists[target, HEAD] = np.int64(lists[target, HEAD]), NONE
-        while slot != NONE:
-            set_match(matching, side, slot, NONE, 0.0)
-            orphans[found] = slot
-            slot, found = np.int64(lists[slot, NEXT]), found + 1
-    return found
-
-
-@subroutine
-def _capture(
-    matching: Matching,
-    lists: Slots,
-    side: int,
-    tree: Boxes,
-    reach: Floats,
-    target: int,
-    point: Points,
-    l1: bool,
-    stack: Slots,
+    reach: Reach,
     costs: Floats,
-) -> int:
-    """Match to a new target the sources that it is nearer to. Returns the leaves visited."""
-    dim, visited = len(point), 0
-    stack[0], depth = tree.links[STUB, 0], 1
-    while depth:
-        depth -= 1
-        link = np.int64(stack[depth])
-        if link >= 0:
-            gaps = simd.full(reach, 0, FANOUT)
-            for axis in range(dim):
-                low = simd.load(tree.bounds, (link, axis), FANOUT)
-                high = simd.load(tree.bounds, (link, dim + axis), FANOUT)
-                gaps = add_axis(gaps, outside(simd.full(reach, point[axis], FANOUT), low, high), l1)
-            lanes = simd.bits(gaps < simd.load(reach, (link,), FANOUT))
-            while lanes:
-                stack[depth] = tree.links[link, simd.lowest_bit(lanes)]
-                depth, lanes = depth + 1, lanes & (lanes - 1)
-            continue
-        total = simd.full(reach, 0, LEAF)
-        for axis in range(dim):
-            total = add_axis(total, simd.load(tree.leaves, (~link, axis), LEAF) - point[axis], l1)
-        simd.store(costs, (0,), total)
-        for lane in range(tree.leaf_info[~link, SIZE]):
-            slot = np.int64(tree.labels[~link, lane])
-            if costs[lane] < matching.costs[slot]:
-                _unlink(lists, slot, np.int64(matching.neighbours[slot]))
-                _link(lists, slot, target)
-                set_match(matching, side, slot, target, costs[lane])
-        _spread_reach(tree, reach, ~link, matching.costs)
-        visited += 1
-    return visited
+    points: Points,
+    removed: Slots,
+    added: Slots,
+    departed: Floats,
+) -> bool:
+    """Update one side's tree, noting where the removed points were. False if it is out of room.
+
+    A side that is no source has an empty `reach`.
+    """
+    for index in range(len(removed)):
+        leaf, lane = places[removed[index]] // LEAF, places[removed[index]] % LEAF
+        for axis in range(departed.shape[1]):
+            departed[index, axis] = tree.leaves[leaf, axis, lane]
+        box_updates.remove(tree, removed[index : index + 1], places)
+        if len(reach.leaves):
+            _read_leaf(tree, reach, np.int64(leaf), costs)
+    for index in range(len(added)):
+        if not box_updates.insert(tree, points, added[index : index + 1], places):
+            return False
+        if len(reach.leaves):
+            _read_new_leaves(tree, reach, costs)
+            _read_leaf(tree, reach, np.int64(places[added[index]] // LEAF), costs)
+    return True
+
+
+@inline
+def _set_cost(
+    matching: Matching, side: int, tree: Boxes, reach: Reach, place: int, cost: float
+) -> None:
+    leaf, lane = np.uint64(place // LEAF), np.uint64(place % LEAF)
+    replace_cost(matching, side, reach.leaves[leaf, lane], cost)
+    matching.costs[tree.labels[leaf, lane]] = reach.leaves[leaf, lane] = cost
 
 
 @subroutine
-def _adopt(
+def _within_reach(
+    tree: Boxes, reach: Reach, point: Floats, l1: bool, gone: bool, queue: Slots, found: Slots
+) -> tuple[int, int]:
+    """List the sources that a new target is nearer to, or that a `gone` one may have served.
+
+    Returns how many there are, or _TOO_MANY for the queue, and the boxes opened. Going level by
+    level overlaps the cache misses.
+    """
+    dim, total, taken, queued = len(point), 0, 0, 1
+    queue[0] = tree.links[STUB, 0]
+    factor, margin = (_SHRINK, 1e-300) if gone else (1.0, 0.0)
+    while taken < queued:
+        link, taken = np.int64(queue[taken]), taken + 1
+        if link < 0:
+            costs = simd.full(point, 0, LEAF)
+            for axis in range(dim):
+                costs = add_axis(costs, simd.load(tree.leaves, (~link, axis), LEAF) - point[axis], l1)
+            lanes = simd.bits(costs * factor - margin < simd.load(reach.leaves, (~link,), LEAF))
+            while lanes:
+                found[total] = LEAF * ~link + simd.lowest_bit(lanes)
+                total, lanes = total + 1, lanes & (lanes - 1)
+            continue
+        if queued + FANOUT > len(queue):
+            return _TOO_MANY, queued
+        gaps = simd.full(point, 0, FANOUT)
+        for axis in range(dim):
+            low = simd.load(tree.bounds, (link, axis), FANOUT)
+            high = simd.load(tree.bounds, (link, dim + axis), FANOUT)
+            gaps = add_axis(gaps, outside(simd.full(point, point[axis], FANOUT), low, high), l1)
+        lanes = simd.bits(gaps * factor - margin < simd.load(reach.nodes, (link,), FANOUT))
+        while lanes:
+            queue[queued] = below = tree.links[link, simd.lowest_bit(lanes)]
+            queued, lanes = queued + 1, lanes & (lanes - 1)
+            if below < 0:
+                simd.prefetch(tree.labels, (~below, 0))
+                simd.prefetch(tree.leaf_info, (~below, 0))
+                for lane in range(0, LEAF, 8):
+                    simd.prefetch(reach.leaves, (~below, lane))
+                    for axis in range(dim):
+                        simd.prefetch(tree.leaves, (~below, axis, lane))
+            else:
+                simd.prefetch(tree.links, (below, 0))
+                for lane in range(0, FANOUT, 8):
+                    simd.prefetch(reach.nodes, (below, lane))
+                    for axis in range(2 * dim):
+                        simd.prefetch(tree.bounds, (below, axis, lane))
+    return total, queued
+
+
+@inline
+def _spread_each(tree: Boxes, reach: Reach, places: Slots) -> None:
+    for index in range(len(places)):
+        if index + 1 == len(places) or places[index] // LEAF != places[index + 1] // LEAF:
+            _spread(tree, reach, np.int64(places[index] // LEAF))
+
+
+@subroutine
+def _search_anew(
     matching: Matching,
-    lists: Slots,
     side: int,
+    sources: Boxes,
+    reach: Reach,
     targets: Boxes,
-    slots: Slots,
-    points: Points,
+    places: Slots,
     l1: bool,
     block: Floats,
     walk: Walk,
 ) -> None:
-    """Find neighbours for at most LEAF unmatched sources."""
-    for lane in range(LEAF):
-        for axis in range(len(block)):
-            block[axis, lane] = points[slots[lane], axis] if lane < len(slots) else np.inf
-    search_block(targets, block, len(slots), walk, l1, 1.0)
-    for lane in range(len(slots)):
-        target = np.int64(targets.labels[walk.places[lane] // LEAF, walk.places[lane] % LEAF])
-        _link(lists, np.int64(slots[lane]), target)
-        set_match(matching, side, np.int64(slots[lane]), target, walk.costs[lane])
+    for start in range(0, len(places), LEAF):
+        part = places[start : start + LEAF]
+        for lane in range(len(part)):
+            for axis in range(len(block)):
+                block[axis, lane] = sources.leaves[part[lane] // LEAF, axis, part[lane] % LEAF]
+        search_block(targets, block, len(part), walk, l1, 1.0)
+        for lane in range(len(part)):
+            _set_cost(matching, side, sources, reach, np.int64(part[lane]), walk.costs[lane])
+        _spread_each(sources, reach, part)
 
 
-@allocating_kernel
+@subroutine
+def _capture(
+    matching: Matching, side: int, tree: Boxes, reach: Reach, places: Slots, point: Floats, l1: bool
+) -> None:
+    for place in places:
+        cost = 0.0
+        for axis in range(len(point)):
+            difference = tree.leaves[place // LEAF, axis, place % LEAF] - point[axis]
+            cost += abs(difference) if l1 else difference * difference
+        _set_cost(matching, side, tree, reach, np.int64(place), cost)
+    _spread_each(tree, reach, places)
+
+
+@subroutine
+def _is_present(targets: Boxes, point: Floats, l1: bool, block: Floats, walk: Walk) -> bool:
+    for axis in range(len(point)):
+        block[axis, 0] = point[axis]
+    search_block(targets, block, 1, walk, l1, 1.0)
+    return walk.costs[0] == 0
+
+
+@kernel
 def mend(
     matching: Matching,
-    lists: Slots,
     side: int,
     sources: Boxes,
-    targets: Boxes,
     places: Slots,
-    reach: Floats,
-    known: Ids,
+    reach: Reach,
+    targets: Boxes,
     points: Points,
+    departed: Floats,
     new_targets: Slots,
-    unmatched: Slots,
+    new_sources: Slots,
+    scratch: Slots,
+    room: Floats,
+    walk: Walk,
     l1: bool,
 ) -> bool:
-    """Bring one direction up to date. False if starting afresh turns out to be less work."""
-    _reach_new_rows(sources, reach, known, matching.costs)
-    stack = np.empty(FANOUT * (sources.used[DEEPEST] + 1), np.int32)
-    block = np.empty((points.shape[1], LEAF), np.float64)
-    visits_left = 8 * sources.used[LEAVES] + 32 * len(new_targets)
-    for target in new_targets:
-        visits_left -= _capture(
-            matching, lists, side, sources, reach, np.int64(target), points[target], l1, stack, block[0]
-        )
-        if visits_left < 0:
+    """Bring one direction up to date. False if searching afresh turns out to be less work."""
+    _read_new_leaves(sources, reach, matching.costs)
+    dim = points.shape[1]
+    queue, found, block, point = scratch[0], scratch[1], room[:dim], room[dim, :dim]
+    work_left = 8 * sources.used[LEAVES] + 64 * (len(departed) + len(new_targets))
+    for index in range(len(departed) + len(new_targets)):
+        gone = index < len(departed)
+        for axis in range(len(point)):
+            point[axis] = departed[index, axis] if gone else points[new_targets[index - len(departed)], axis]
+        total, opened = _within_reach(sources, reach, point, l1, gone, queue[:_FEW_BOXES], found)
+        if total == _TOO_MANY:
+            if gone and _is_present(targets, point, l1, block, walk):
+                continue  # A copy is left, which serves the same sources.
+            total, opened = _within_reach(sources, reach, point, l1, gone, queue, found)
+        work_left -= opened
+        if work_left < 0:
             return False
-    walk = new_walk(targets)
-    for start in range(0, len(unmatched), LEAF):
-        slots = unmatched[start : start + LEAF]
-        _adopt(matching, lists, side, targets, slots, points, l1, block, walk)
-        for slot in slots:
-            _spread_reach(sources, reach, np.int64(places[slot] // LEAF), matching.costs)
+        if gone:
+            _search_anew(matching, side, sources, reach, targets, found[:total], l1, block, walk)
+        else:
+            _capture(matching, side, sources, reach, found[:total], point, l1)
+    for index in range(len(new_sources)):
+        found[index] = places[new_sources[index]]
+    _search_anew(matching, side, sources, reach, targets, found[: len(new_sources)], l1, block, walk)
     return True

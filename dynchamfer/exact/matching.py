@@ -21,7 +21,7 @@ _LIMB_VALUES = np.ldexp(1.0, np.minimum(np.arange(_LIMBS) * _LIMB_BITS - 1074, 1
 
 
 class Matching(NamedTuple):
-    """By slot. A point with no neighbour has cost 0."""
+    """By slot. An unmatched point has cost 0. Only bulk searches keep `neighbours` true."""
 
     neighbours: Slots
     costs: Floats
@@ -54,17 +54,24 @@ def _accumulate(matching: Matching, side: int, cost: float, sign: int) -> None:
 
 
 @inline
-def set_match(matching: Matching, side: int, slot: int, neighbour: int, cost: float) -> None:
-    if matching.costs[slot]:
-        _accumulate(matching, side, matching.costs[slot], -1)
-    _accumulate(matching, side, cost, 1)
+def replace_cost(matching: Matching, side: int, old: float, new: float) -> None:
+    """Change one term of a side's total."""
+    if old:
+        _accumulate(matching, side, old, -1)
+    if new:
+        _accumulate(matching, side, new, 1)
+
+
+@inline
+def _set_match(matching: Matching, side: int, slot: int, neighbour: int, cost: float) -> None:
+    replace_cost(matching, side, matching.costs[slot], cost)
     matching.neighbours[slot], matching.costs[slot] = neighbour, cost
 
 
 @kernel
 def unmatch(matching: Matching, side: int, slots: Slots) -> None:
     for slot in slots:
-        set_match(matching, side, np.int64(slot), NONE, 0.0)
+        _set_match(matching, side, np.int64(slot), NONE, 0.0)
 
 
 @kernel
@@ -73,7 +80,7 @@ def assign(
 ) -> None:
     for index, slot in enumerate(slots):
         if not only_nearer or costs[index] < matching.costs[slot]:
-            set_match(matching, side, np.int64(slot), np.int64(neighbours[index]), costs[index])
+            _set_match(matching, side, np.int64(slot), np.int64(neighbours[index]), costs[index])
 
 
 @kernel

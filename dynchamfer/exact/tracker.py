@@ -53,11 +53,10 @@ class ExactChamfer(Tracker):
     def value(self) -> float:
         """The Chamfer distance."""
         with self._lock:
-            self._prepare_result()
-            value = 0.0
+            value, sizes = 0.0, self._prepare_result()
             for side in self.definition.sources:
                 total = matching.total(self._matching.limbs, side)
-                value += self.definition.weight(self._store.size(side)) * total
+                value += self.definition.weight(sizes[side]) * total
             return value
 
     def farthest(self, k: int = 10) -> Farthest:
@@ -82,28 +81,26 @@ class ExactChamfer(Tracker):
         self._known_members: dict[int, Slots] = {}
 
     def _apply(self, changes: Changes) -> None:
-        changed = [len(changes.removed[side]) + len(changes.added[side]) for side in (A, B)]
+        (removed, added, _), sizes = changes, self._store.sizes()
+        changed = [len(removed[A]) + len(added[A]), len(removed[B]) + len(added[B])]
         for side in (A, B):
             if changed[side]:
                 self._known_members.pop(side, None)
-        if len(self._matching.costs) < len(self._store.points):
-            self._matching = matching.with_capacity(self._matching, len(self._store.points))
-            self._local = None
-        if not (self.size_a and self.size_b):
+        if 0 in sizes:
             self._clear_indexes()
-        elif self.dim > MOST_BOX_DIMS or not self._are_few(changed):
-            self._local = None
-            self._settle_in_bulk(changes)
-        elif self._local is None:
-            self._settle_in_bulk(changes)
-            self._local = LocalMender(self._store, self._matching, self.definition)
-        elif not self._local.apply(changes):
-            self._local = None
-            self._match_all()
+            return
+        local = self.dim <= MOST_BOX_DIMS and self._are_few(changed, *sizes)
+        if local and self._local is not None and self._local.points is self._store.points:
+            if not self._local.apply(changes):
+                self._local = None
+                self._match_all()
+            return
+        self._matching = matching.with_capacity(self._matching, len(self._store.points))
+        self._settle_in_bulk(changes, changed)
+        self._local = LocalMender(self._store, self._matching, self.definition) if local else None
 
-    def _are_few(self, changed: list[int]) -> bool:
+    def _are_few(self, changed: list[int], size_a: int, size_b: int) -> bool:
         """Whether mending the matching point by point beats searching afresh."""
-        size_a, size_b = self.size_a, self.size_b
         most_a = size_a if self.definition.symmetric else size_a + size_b
         return changed[A] <= REBUILD_SHARE * most_a and changed[B] <= REBUILD_SHARE * size_b
 
@@ -112,16 +109,17 @@ class ExactChamfer(Tracker):
             self._known_members[side] = self._store.slots(side)
         return self._known_members[side]
 
-    def _settle_in_bulk(self, changes: Changes) -> None:
+    def _settle_in_bulk(self, changes: Changes, changed: list[int]) -> None:
         sources, current = self.definition.sources, self._matching
         for side in sources:
             matching.unmatch(current, side, changes.removed[side])
-        if all(len(changes.added[1 - side]) == self._store.size(1 - side) for side in sources):
+        # A tree finds the nearest of all targets about as fast as the nearest of the new ones.
+        if self.dim <= MOST_BOX_DIMS and any(changed[1 - side] for side in sources):
             self._match_all()
             return
         for side in sources:
             unmatched, new_targets = changes.added[side], changes.added[1 - side]
-            if len(new_targets) or len(changes.removed[1 - side]):
+            if changed[1 - side]:
                 gone = np.zeros(len(current.costs) + 1, bool)
                 gone[changes.removed[1 - side]] = gone[matching.NONE] = True
                 members = self._members(side)

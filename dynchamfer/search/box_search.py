@@ -32,9 +32,12 @@ class Walk(NamedTuple):
 @allocating_kernel
 def new_walk(tree: Boxes) -> Walk:
     dtype, depth = tree.leaves.dtype, tree.used[DEEPEST] + 1
+    # A store that straddles two cache lines cannot be forwarded to the load that follows it.
+    room = np.empty((depth + 1) * 2 * FANOUT, dtype)
+    start = simd.bytes_to_line(room) // room.itemsize
     return Walk(
         np.empty((2, tree.leaves.shape[1]), dtype),
-        np.empty((depth, 2, FANOUT), dtype),
+        room[start : start + depth * 2 * FANOUT].reshape(depth, 2, FANOUT),
         np.empty(depth, np.int32),
         np.empty(LEAF, dtype),
         np.empty(LEAF, np.int32),
@@ -108,10 +111,19 @@ def costs_to_box(block: Points, bounds: Points, lane: int, dim: int, l1: bool) -
 
 
 @inline
+def gaps_to_queries(points: Points, box: Points, dim: int, l1: bool) -> Any:
+    total = simd.full(points, 0, LEAF)
+    for axis in range(dim):
+        values = simd.load(points, (axis,), LEAF)
+        total = add_axis(total, outside(values, box[0, axis], box[1, axis]), l1)
+    return total
+
+
+@inline
 def costs_to_point(block: Points, points: Points, lane: int, dim: int, l1: bool) -> Any:
     total = simd.full(block, 0, LEAF)
     for axis in range(dim):
-        total = add_axis(total, simd.load(block, (axis,), LEAF) - points[axis, lane], l1)
+        total = add_axis(total, simd.load(block, (axis,), LEAF) - points[axis, np.uint64(lane)], l1)
     return total
 
 
@@ -148,7 +160,8 @@ def _walk(
             depth -= 1
             continue
         node = np.int64(walk.path[depth])
-        if not simd.bits(costs_to_box(block, tree.bounds[node], lane, dim, l1) * slack < best):
+        hopeful = costs_to_box(block, tree.bounds[node], lane, dim, l1) * slack < best
+        if not simd.bits(hopeful):
             continue
         link = np.int64(tree.links[node, lane])
         if link >= 0:
@@ -158,11 +171,14 @@ def _walk(
             open_node(tree, link, walk, depth, dim, l1)
             continue
         points = tree.leaves[~link]
-        for point in range(tree.leaf_info[~link, SIZE]):
+        worst = simd.highest(best)  # One leaf behind, so that the next choice need not wait.
+        reach = simd.highest(simd.select(hopeful, best, simd.full(block, 0, LEAF)))
+        near = simd.bits(gaps_to_queries(points, walk.box, dim, l1) < reach)
+        while near:
+            point, near = simd.lowest_bit(near), near & (near - 1)
             costs = costs_to_point(block, points, point, dim, l1)
             places = simd.select(costs < best, LEAF * ~link + point, places)
             best = simd.minimum(costs, best)
-        worst = simd.highest(best)
     simd.store(walk.costs, (0,), simd.select(active, best, earlier))
     simd.store(walk.places, (0,), places)
     return depth < 0

@@ -89,13 +89,40 @@ def fit_node(tree: Boxes, node: int) -> bool:
 
 
 @inline
+def _three_axes(first: int, dim: int) -> tuple[int, int, int]:
+    """Passes over the points take three axes at once. Past the last, they repeat it."""
+    return np.uint64(first), np.uint64(min(first + 1, dim - 1)), np.uint64(min(first + 2, dim - 1))
+
+
+@inline
+def _widen(span: tuple[float, float], value: float) -> tuple[float, float]:
+    return span[0] if span[0] < value else value, span[1] if span[1] > value else value
+
+
+@inline
 def _bounding_box(points: Points, keys: Ids, low: Floats, extent: Floats) -> None:
-    for axis in range(len(low)):
-        least, most = np.inf, -np.inf
+    for first in range(0, len(low), 3):
+        x, y, z = _three_axes(first, len(low))
+        point = points[keys[0] & _LABEL_MASK]
+        xs, ys, zs = (point[x], point[x]), (point[y], point[y]), (point[z], point[z])
         for key in keys:
-            value = np.float64(points[np.uint64(key & _LABEL_MASK), np.uint64(axis)])
-            least, most = value if value < least else least, value if value > most else most
-        low[axis], extent[axis] = least, most - least
+            point = points[np.uint64(key & _LABEL_MASK)]
+            xs, ys, zs = _widen(xs, point[x]), _widen(ys, point[y]), _widen(zs, point[z])
+        for axis, span in ((x, xs), (y, ys), (z, zs)):
+            low[axis], extent[axis] = span[0], np.float64(span[1]) - np.float64(span[0])
+
+
+@inline
+def _spread_bits(axis: int, axis_of_bit: Slots, extent: float, spread: Slots) -> float:
+    """Tabulate each cell's share of the key along an axis, and give the cells per unit."""
+    spread[0], cells = 0, 1
+    for bit in range(len(axis_of_bit)):
+        if axis_of_bit[len(axis_of_bit) - 1 - bit] == axis:
+            upper = spread[cells:]
+            for cell in range(cells):
+                upper[cell] = spread[cell] | 1 << bit
+            cells *= 2
+    return (cells - 0.001) / extent if cells > 1 else 0.0
 
 
 @inline
@@ -130,9 +157,9 @@ def _sort_by_morton(points: Points, keys: Ids, spare: Ids, box: Floats, tables: 
     _bounding_box(points, keys, low, extent)
     for axis in range(len(side)):
         side[axis], axis_bits[axis] = extent[axis], 0
-    spread, axis_of_bit = tables[0], tables[1]
+    axis_of_bit = tables[3]
     key_bits, size_bits = 0, simd.highest_bit(len(keys))
-    while key_bits < min(_KEY_BITS, size_bits + 7):
+    while key_bits < min(_KEY_BITS, size_bits + 5):
         longest = 0
         for axis in range(len(side)):
             longest = axis if side[axis] > side[longest] else longest
@@ -147,20 +174,21 @@ def _sort_by_morton(points: Points, keys: Ids, spare: Ids, box: Floats, tables: 
         keys[position] = keys[position] & _LABEL_MASK | (0 if key_bits else position << _LABEL_BITS)
     if key_bits == 0:
         return
-    for axis in range(len(side)):
-        if axis_bits[axis] == 0:
+    for first in range(0, len(side), 3):
+        x, y, z = _three_axes(first, len(side))
+        if axis_bits[x] + axis_bits[y] + axis_bits[z] == 0:
             continue
-        spread[0], cells = 0, 1
-        for bit in range(key_bits):
-            if axis_of_bit[key_bits - 1 - bit] == axis:
-                for cell in range(cells):
-                    spread[cells + cell] = spread[cell] | 1 << bit
-                cells *= 2
-        origin, scale = low[axis], (cells - 0.001) / extent[axis]
+        scale_x = _spread_bits(np.int64(x), axis_of_bit[:key_bits], extent[x], tables[0])
+        scale_y = _spread_bits(np.int64(y), axis_of_bit[:key_bits], extent[y], tables[1])
+        scale_z = _spread_bits(np.int64(z), axis_of_bit[:key_bits], extent[z], tables[2])
+        low_x, low_y, low_z = low[x], low[y], low[z]
         for position in range(len(keys)):
-            value = points[np.uint64(keys[position] & _LABEL_MASK), np.uint64(axis)]
-            keys[position] |= np.int64(spread[np.uint32((value - origin) * scale)]) << _LABEL_BITS
-    _radix_sort(keys, spare, key_bits, spread)
+            point = points[np.uint64(keys[position] & _LABEL_MASK)]
+            key = tables[0, np.uint32((point[x] - low_x) * scale_x)]
+            key |= tables[1, np.uint32((point[y] - low_y) * scale_y)]
+            key |= tables[2, np.uint32((point[z] - low_z) * scale_z)]
+            keys[position] |= np.int64(key) << _LABEL_BITS
+    _radix_sort(keys, spare, key_bits, tables[0])
 
 
 @inline
@@ -198,10 +226,12 @@ def _add_leaf(tree: Boxes, place: int, points: Points, keys: Ids) -> int:
     block, labels = tree.leaves[leaf], tree.labels[leaf]
     for axis in range(len(block)):
         simd.store(block, (axis,), simd.full(block, np.inf, LEAF))
-    for lane in range(len(keys)):
-        labels[lane] = label = keys[lane] & _LABEL_MASK
-        for axis in range(len(block)):
-            block[axis, lane] = points[np.uint64(label), axis]
+    for first in range(0, len(block), 3):
+        x, y, z = _three_axes(first, len(block))
+        for lane in range(len(keys)):
+            labels[lane] = label = keys[lane] & _LABEL_MASK
+            point = points[np.uint64(label)]
+            block[x, lane], block[y, lane], block[z, lane] = point[x], point[y], point[z]
     return ~leaf
 
 
@@ -209,7 +239,7 @@ def _add_leaf(tree: Boxes, place: int, points: Points, keys: Ids) -> int:
 def _grow_subtree(
     tree: Boxes, place: int, points: Points, scratch: Ids, box: Floats, tables: Slots
 ) -> bool:
-    keys, spare, starts, sizes = scratch[0], scratch[1], tables[2], tables[3]
+    keys, spare, starts, sizes = scratch[0], scratch[1], tables[4], tables[5]
     if tree.used[NODES] == 0:
         _add_node(tree, 0, 0, 0, 0)
     if tree.used[NODES] == len(tree.links):
@@ -259,5 +289,5 @@ def build_at(
     for position in range(len(labels)):
         scratch[0, position] = labels[position]
     box = np.empty((4, points.shape[1]), np.float64)
-    tables = np.empty((4, 1 << _AXIS_BITS), np.int32)
+    tables = np.empty((6, 1 << _AXIS_BITS), np.int32)
     return _grow_subtree(tree, place, points, scratch, box, tables)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dynchamfer.compiled.jit import kernel
 from dynchamfer.inputs import Floats, Points, Slots
 
 
@@ -25,12 +26,17 @@ def whole(points: Points) -> Cloud:
     return Cloud(points, np.arange(len(points), dtype=np.int32))
 
 
+@kernel
+def _counts_from_zero(rows: Slots) -> bool:
+    counts = True
+    for position in range(len(rows)):
+        counts &= rows[position] == position
+    return counts
+
+
 def compact(cloud: Cloud) -> Cloud:
-    """The same points, in an array of their own if they are not one already."""
-    points, rows = cloud
-    if len(rows) == len(points) and (rows[:-1] < rows[1:]).all():
-        return cloud
-    return whole(points.take(rows, axis=0))
+    """The same points, as the first rows of an array."""
+    return cloud if _counts_from_zero(cloud.rows) else whole(cloud.points.take(cloud.rows, axis=0))
 
 
 def room_for(queries: Cloud) -> Matches:
