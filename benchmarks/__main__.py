@@ -9,25 +9,23 @@ import threadpoolctl
 import typer
 
 from benchmarks import harness
-from datasets.sources import parse_folders
 from dynchamfer.compiled.threads import thread_count
+from experiments import options
 
-NAMES = ("static", "exact", "steps", "scaling", "oracles", "coverage")
+NAMES = ("static", "exact", "steps", "scaling", "oracles", "coverage", "losses", "gpu")
 
 
 def main(
     names: Annotated[list[str], typer.Argument(help=f"Any of {', '.join(NAMES)}.")],
-    data: Annotated[str, typer.Option(help="Data folders, separated as in PATH.")] = "",
+    data: options.Data = "",
 ) -> None:
     """Run benchmarks on an otherwise idle machine. The status is 1 if a data set was missing."""
-    if unknown := set(names) - set(NAMES):
-        raise typer.BadParameter(f"{', '.join(unknown)}: not one of {', '.join(NAMES)}")
-    try:
-        folders = parse_folders(data)
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
+    options.check_names(names, NAMES)
+    folders = options.folders(data)
     blas = {library.get("architecture") for library in threadpoolctl.threadpool_info()} - {None}
-    print(f"{platform.machine()}, {thread_count()} threads, NumPy {np.__version__}, BLAS for {blas}")
+    print(
+        f"{platform.machine()}, {thread_count()} threads, NumPy {np.__version__}, BLAS for {blas}"
+    )
     for name in names:
         importlib.import_module(f"benchmarks.{name}").run(folders)
     raise typer.Exit(1 if harness.missing else 0)

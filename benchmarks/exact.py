@@ -1,4 +1,4 @@
-"""`ExactChamfer` in 3-d with a million points in A, a window of 100,000, and a reading each step."""
+"""`ExactChamfer` in 3-d with a million points in A, a window of 100,000, read at each step."""
 
 import itertools
 from collections.abc import Iterator
@@ -58,10 +58,9 @@ def _measure(label: str, a: Points, b: Points) -> Row:
 
     move_all()
     rivals = itertools.chain(*peers.TREES.values())
-    seconds = best_seconds(
-        {"move": move_all, "static": partial(dc.chamfer_distance, a, window)}
-        | {str(index): partial(peer, a, window) for index, peer in enumerate(rivals)}
-    )
+    calls: dict[str, Any] = {"move": move_all, "static": partial(dc.chamfer_distance, a, window)}
+    calls |= {str(index): partial(peer, a, window) for index, peer in enumerate(rivals)}
+    seconds = best_seconds(calls)
     move, static = seconds.pop("move"), seconds.pop("static")
     return {
         "Input": label,

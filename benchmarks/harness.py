@@ -8,7 +8,7 @@ from typing import Any
 
 import datasets
 from datasets.pair import Pair
-from datasets.sources import Folders
+from datasets.sources import Folders, Unavailable
 from dynchamfer.replay.methods import Method
 from dynchamfer.replay.run import replay, warm_up
 from dynchamfer.replay.streams import Stream
@@ -26,7 +26,7 @@ def available(names: Iterable[str], folders: Folders) -> Iterator[tuple[str, Pai
     for name in names:
         try:
             yield name, datasets.load(name, folders)
-        except datasets.Unavailable as error:
+        except Unavailable as error:
             missing.add(name)
             print(f"{name} is left out: {error}", file=sys.stderr)
 

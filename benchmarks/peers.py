@@ -1,4 +1,4 @@
-"""Other libraries' nearest distances from A to B: index build included, all cores, best settings."""
+"""Other libraries' nearest distances from A to B: with index builds, all cores, best settings."""
 
 from collections.abc import Callable
 from functools import partial

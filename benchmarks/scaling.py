@@ -45,7 +45,9 @@ def _growth(rng: np.random.Generator) -> Iterator[Row]:
     for dim in (3, 128):
         for size in (10_000, 100_000, 1_000_000):
             a, b = rng.random((size, dim), np.float32), rng.random((10_000, dim), np.float32)
-            _, update, query = replay_seconds(sliding_window(a, b, 500, 166), Method("stratified"), 3)
+            _, update, query = replay_seconds(
+                sliding_window(a, b, 500, 166), Method("stratified"), 3
+            )
             yield {
                 "Dimensions": dim,
                 "Points in A": f"{size:,}",

@@ -31,11 +31,17 @@ def _hard(rng: np.random.Generator) -> Inputs:
     def knot() -> Points:
         return rng.permutation(np.vstack([cube() * 1e-3, (cube(100) - 0.5) * 1e4]))
 
+    def line() -> Points:
+        return cube()[:, :1] * np.array([1, 2, 3], np.float32)
+
+    def copies() -> Points:
+        return rng.permutation(cube(100).repeat(200, 0))
+
     yield "Far apart", cube(), cube() + 100
     yield "Far-apart spheres", generated.sphere(20_000, rng), generated.sphere(20_000, rng) + 10
     yield "Dense cluster, far outliers", knot(), knot()
-    yield "A line", cube()[:, :1] * np.float32([1, 2, 3]), cube()[:, :1] * np.float32([1, 2, 3])
-    yield "100 points, 200 copies each", *(rng.permutation(cube(100).repeat(200, 0)) for _ in "ab")
+    yield "A line", line(), line()
+    yield "100 points, 200 copies each", copies(), copies()
     yield "Sizes 1000 to 1", cube(1_000_000), cube(1_000)
     yield "Sizes 1 to 1000", cube(1_000), cube(1_000_000)
     yield "float64", rng.random((100_000, 3)), rng.random((100_000, 3))
@@ -64,7 +70,8 @@ def race(inputs: Inputs, rivals: dict[str, list[peers.Peer]], tolerance: float) 
         }
         yield {
             "Input": label,
-            "Points": f"{len(a):,} to {len(b):,}" + (f", {a.shape[1]}-d" if a.shape[1] != 3 else ""),
+            "Points": f"{len(a):,} to {len(b):,}"
+            + (f", {a.shape[1]}-d" if a.shape[1] != 3 else ""),
             "dynchamfer, ms": 1e3 * seconds["dynchamfer"],
             **{name: 1e3 * time for name, time in best.items()},
             "Fastest peer / ours": min(best.values()) / seconds["dynchamfer"],

@@ -20,7 +20,10 @@ def _rows(folders: Folders) -> Iterator[Row]:
         # The exact methods cost the same at every step, so a large set replays only the start.
         runs = 5
         if len(pair.a) > _LARGE:
-            stream, runs = sliding_window(pair.a, pair.b[: window + 9 * interval], window, interval), 1
+            stream, runs = (
+                sliding_window(pair.a, pair.b[: window + 9 * interval], window, interval),
+                1,
+            )
         scan, exact = (replay_seconds(stream, Method(kind), runs)[0] for kind in ("scan", "exact"))
         yield {
             "Data": pair.label,

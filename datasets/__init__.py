@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from datasets import bunny, fashion_mnist, generated, kitti, shapenet, sift, text
 from datasets.pair import Pair
-from datasets.sources import Folders, Unavailable
+from datasets.sources import Folders, readable
 
 PAPER_SETS = ("text", "shapenet", "fashion-mnist", "sift")
 
@@ -22,7 +22,5 @@ LOADERS: dict[str, Callable[[Folders], Pair]] = {
 
 def load(name: str, folders: Folders) -> Pair:
     """Raises `Unavailable`, with the way to get the data, if it is missing or unreadable."""
-    try:
+    with readable():
         return LOADERS[name](folders)
-    except (OSError, EOFError, KeyError, ValueError) as error:
-        raise Unavailable(f"its files could not be read: {error}") from error

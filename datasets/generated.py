@@ -15,7 +15,28 @@ def torus(size: int, rng: np.random.Generator, thickness: float = 0.35) -> Point
 
 def sphere(size: int, rng: np.random.Generator) -> Points:
     points = rng.standard_normal((size, 3), np.float32)
-    return points / np.linalg.norm(points, axis=1, keepdims=True)  # type: ignore[no-any-return]
+    return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+
+def box(size: int, rng: np.random.Generator) -> Points:
+    points = rng.uniform(-1, 1, (size, 3))
+    points[np.arange(size), rng.integers(3, size=size)] = rng.choice([-1, 1], size)
+    return points.astype(np.float32)
+
+
+def random_shape(size: int, rng: np.random.Generator) -> Points:
+    """A torus, a sphere or a box, stretched along its axes."""
+    surface = (torus, sphere, box)[rng.integers(3)](size, rng)
+    return surface * rng.uniform(0.3, 1, 3).astype(np.float32)
+
+
+def folded_sheet(size: int, rng: np.random.Generator, gap: float = 0.08) -> Points:
+    """A strip of width 0.3, bent so that two flat arms of length 1 lie `gap` apart."""
+    bend = np.pi * gap / 2
+    along = rng.uniform(-1 - bend / 2, 1 + bend / 2, size)
+    angle = np.clip(along, -bend / 2, bend / 2) / (gap / 2)
+    x = np.maximum(np.abs(along) - bend / 2, 0) - gap / 2 * np.cos(angle)
+    return np.stack([x, rng.uniform(0, 0.3, size), gap / 2 * np.sin(angle)], axis=1)
 
 
 def clusters(size: int, dim: int, rng: np.random.Generator, count: int = 20) -> Points:

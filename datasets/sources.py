@@ -2,6 +2,9 @@
 
 import ftplib
 import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +15,15 @@ Folders = tuple[Path, ...]
 
 class Unavailable(Exception):
     """A data set cannot be had. The message says how to get it."""
+
+
+@contextmanager
+def readable() -> Iterator[None]:
+    """Report a broken file as a data set that cannot be had."""
+    try:
+        yield
+    except (OSError, EOFError, KeyError, ValueError, zlib.error) as error:
+        raise Unavailable(f"its files could not be read: {error}") from error
 
 
 def parse_folders(text: str) -> Folders:
@@ -45,5 +57,5 @@ def download(url: str, checksum: str | None, advice: str, processor: Any = None)
             processor=processor,
             progressbar=True,
         )
-    except (ValueError, *ftplib.all_errors) as error:
+    except (ValueError, OSError, EOFError, ftplib.Error) as error:
         raise Unavailable(f"the download of {url} failed ({error}). {advice}") from error

@@ -1,26 +1,6 @@
 """Chamfer distance: exact, tracked under updates, or estimated from a few samples."""
 
-from dynchamfer.comparison import Comparison
-from dynchamfer.dynamic import DynamicChamfer, Estimate
-from dynchamfer.exact.tracker import ExactChamfer
-from dynchamfer.oracles.exact import Certified, ExactOracle
-from dynchamfer.oracles.faiss_oracles import FaissFlat, FaissHNSW, FaissIVF
-from dynchamfer.oracles.protocol import Oracle
-from dynchamfer.probe import TreeProbe
-from dynchamfer.static import chamfer_distance, compare
+import lazy_loader
 
-__all__ = [
-    "Certified",
-    "Comparison",
-    "DynamicChamfer",
-    "Estimate",
-    "ExactChamfer",
-    "ExactOracle",
-    "FaissFlat",
-    "FaissHNSW",
-    "FaissIVF",
-    "Oracle",
-    "TreeProbe",
-    "chamfer_distance",
-    "compare",
-]
+# The names are listed in __init__.pyi. Each is imported on first use, so `--help` needs no Numba.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

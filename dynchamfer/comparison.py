@@ -12,7 +12,8 @@ from dynchamfer.search.clouds import Matches
 
 def chamfer_of(costs: Sequence[Floats], definition: Definition) -> float:
     return sum(
-        definition.weight(len(costs[side])) * float(to_distances(costs[side], definition.metric).sum())
+        definition.weight(len(costs[side]))
+        * float(to_distances(costs[side], definition.metric).sum())
         for side in definition.sources
     )
 
@@ -40,7 +41,7 @@ class Comparison:
         reduction: str | None = None,
         convention: str | None = None,
     ) -> float:
-        """As `chamfer_distance`. The metric is the comparison's, or the other of the two l2 ones."""
+        """As `chamfer_distance`. The metric is the comparison's, or the other l2 one."""
         if metric is None and convention is None:
             metric = self.metric
         definition = define(metric, symmetric, reduction, convention)

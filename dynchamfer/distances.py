@@ -5,6 +5,7 @@ Searches compare *costs*: the squared distance for the two l2 metrics, the dista
 
 import numpy as np
 
+from dynchamfer.compiled.casts import int64
 from dynchamfer.compiled.jit import kernel, summing_kernel
 from dynchamfer.inputs import Floats, Points, Slots
 
@@ -30,7 +31,7 @@ def _fill_costs(
     left: Points, left_rows: Slots, right: Points, right_rows: Slots, l1: bool, costs: Floats
 ) -> None:
     for pair in range(len(costs)):
-        costs[pair] = pair_cost(left, np.int64(left_rows[pair]), right, np.int64(right_rows[pair]), l1)
+        costs[pair] = pair_cost(left, int64(left_rows[pair]), right, int64(right_rows[pair]), l1)
 
 
 def to_distances(costs: Floats, metric: str) -> Floats:

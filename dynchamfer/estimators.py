@@ -44,7 +44,9 @@ def uniform(direction: Direction, samples: int, confidence: float, rng: Generato
         chances = np.append(np.ones(direction.apart), direction.size - direction.apart)
         hits, calls = rng.multinomial(samples, chances / direction.size), direction.apart
     else:
-        values = direction.measure(direction.select(np.sort(rng.integers(0, direction.size, samples))))
+        values = direction.measure(
+            direction.select(np.sort(rng.integers(0, direction.size, samples)))
+        )
         hits, calls = np.ones(samples, np.int64), samples
     return independent_total(values * direction.size, hits, confidence, calls)
 

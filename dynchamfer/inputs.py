@@ -43,7 +43,7 @@ def as_floats(values: ArrayLike, name: str) -> Points:
             with np.errstate(invalid="ignore"):
                 if not np.array_equal(array.astype(dtype), original, equal_nan=True):
                     raise ValueError(f"{name} has {dtype} values that float64 would round")
-    return array if array.flags.carray else np.require(array, requirements="CAW")
+    return array if array.flags.carray else np.require(array, requirements=("C", "A", "W"))
 
 
 @inline
@@ -67,6 +67,19 @@ def check_coordinates(points: Points, name: str) -> None:
             f"{name}[{', '.join(map(str, where))}] is {points[tuple(where)]}: "
             f"coordinates must be finite and at most {MAX_COORDINATE:g} in size"
         )
+
+
+def as_cloud(values: ArrayLike, name: str) -> Points:
+    """Give legal points of shape (n, dim), with n at least 1."""
+    cloud = as_floats(values, name)
+    if cloud.ndim and len(cloud) == 0:
+        raise ValueError(f"{name} is empty: the Chamfer distance needs a point in each set")
+    if cloud.ndim != 2 or cloud.shape[1] == 0:
+        raise ValueError(f"{name} must have shape (points, dim), not {cloud.shape}")
+    if len(cloud) > MAX_POINTS:
+        raise ValueError(f"{name} has more than the limit of {MAX_POINTS:,} points")
+    check_coordinates(cloud, name)
+    return cloud
 
 
 def as_rows(points: ArrayLike, dim: int, name: str) -> tuple[Points, bool]:

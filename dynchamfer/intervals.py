@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from dynchamfer.compiled.jit import kernel
-from dynchamfer.inputs import Floats
+from dynchamfer.inputs import Floats, Ids
 
 # Set on prototype runs with rare large distances; docs/algorithm.md gives the coverage measured.
 _SKEW_SCALE, _SKEW_WIDENING = 0.75, 1.45
@@ -26,9 +26,7 @@ def _t_quantile(freedom: float, confidence: float) -> float:
     return float(stdtrit(freedom, (1 + confidence) / 2))
 
 
-def independent_total(
-    values: Floats, hits: Floats, confidence: float, oracle_calls: int
-) -> Total:
+def independent_total(values: Floats, hits: Ids, confidence: float, oracle_calls: int) -> Total:
     """The mean of independent draws, each value drawn `hits` times, with Student's interval."""
     draws = float(hits.sum())
     mean = float(values @ hits) / draws

@@ -24,7 +24,9 @@ class TreeProbe:
     (0.0, True)
     """
 
-    def __init__(self, tracker: DynamicChamfer, *, source: str = "a", seed: int | None = None) -> None:
+    def __init__(
+        self, tracker: DynamicChamfer, *, source: str = "a", seed: int | None = None
+    ) -> None:
         check_choice(source, "source", ("a", "b")[: len(tracker.definition.sources)])
         self._tracker, self._side = tracker, A if source == "a" else B
         self._rng = np.random.default_rng(seed)
@@ -54,7 +56,9 @@ class TreeProbe:
         """How many points have each L, largest first."""
         with self._tracker._lock:
             direction = self._direction()
-        counts = dict(zip(cell_sides(direction.levels).tolist(), direction.counts.tolist(), strict=True))
+        counts = dict(
+            zip(cell_sides(direction.levels).tolist(), direction.counts.tolist(), strict=True)
+        )
         if direction.size > direction.apart:
             counts[0.0] = direction.size - direction.apart
         return counts

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from dynchamfer.comparison import Comparison, chamfer_of
 from dynchamfer.compiled.threads import run_each
 from dynchamfer.definitions import define
-from dynchamfer.inputs import MAX_POINTS, Points, as_floats, check_coordinates
+from dynchamfer.inputs import Points, as_cloud, as_floats
 from dynchamfer.search.clouds import Matches, whole
 from dynchamfer.search.nearest import find_nearest
 
@@ -68,18 +68,6 @@ def compare(a: ArrayLike, b: ArrayLike, *, metric: str = "euclidean") -> Any:
     return results if batched else results[0]
 
 
-def _as_cloud(values: Any, name: str) -> Points:
-    cloud = as_floats(values, name)
-    if cloud.ndim and len(cloud) == 0:
-        raise ValueError(f"{name} is empty: the Chamfer distance needs a point in each set")
-    if cloud.ndim != 2 or cloud.shape[1] == 0:
-        raise ValueError(f"{name} must have shape (points, dim), not {cloud.shape}")
-    if len(cloud) > MAX_POINTS:
-        raise ValueError(f"{name} has more than the limit of {MAX_POINTS:,} points")
-    check_coordinates(cloud, name)
-    return cloud
-
-
 def _as_clouds(values: Any, name: str) -> tuple[list[Points], bool]:
     """Give the clouds, and whether they came as a batch."""
     if isinstance(values, list | tuple):
@@ -88,8 +76,8 @@ def _as_clouds(values: Any, name: str) -> tuple[list[Points], bool]:
         values = as_floats(values, name)
         batched = values.ndim == 3
     if batched:
-        return [_as_cloud(cloud, f"{name}[{index}]") for index, cloud in enumerate(values)], True
-    return [_as_cloud(values, name)], False
+        return [as_cloud(cloud, f"{name}[{index}]") for index, cloud in enumerate(values)], True
+    return [as_cloud(values, name)], False
 
 
 def _search_pairs(

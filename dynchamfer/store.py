@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dynchamfer.compiled.casts import int64, uint64
 from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.definitions import SET_NAMES, A, B
 from dynchamfer.inputs import MAX_POINTS, Ids, Points, Slots, check_coordinates, is_legal
@@ -25,7 +26,7 @@ _FREE_SLOTS, _JOURNAL = 0, 1  # Rows of `lists`.
 _JOURNAL_LENGTH, _NEXT_ID = 2, 3  # Entries of `counters`, after the sizes of A and B.
 
 _ILLEGAL, _NEEDS_FLOAT64, _FULL, _ID_IN_USE = -1, -2, -3, -4
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_GOLDEN = uint64(0x9E3779B97F4A7C15)
 _GROWTH = 1.25
 
 
@@ -54,7 +55,7 @@ def _named(arrays: Any) -> _Arrays:
 
 @inline
 def _home(table: Slots, point_id: int) -> int:
-    return np.int64((np.uint64(point_id) * _GOLDEN) >> np.uint64(32)) & (len(table) - 1)
+    return int64((uint64(point_id) * _GOLDEN) >> uint64(32)) & (len(table) - 1)
 
 
 @inline
@@ -133,12 +134,14 @@ def _add(
         entry = _probe(store.table, store.ids, point_id)
         if store.table[entry] != _EMPTY:
             for slot in slots[:row]:
-                _vacate(store.table, store.ids, _probe(store.table, store.ids, store.ids[_NOW, slot]))
+                _vacate(
+                    store.table, store.ids, _probe(store.table, store.ids, store.ids[_NOW, slot])
+                )
             return _ID_IN_USE
         store.ids[_NOW, slots[row]], store.table[entry] = point_id, slots[row]
     for row in range(len(rows)):
         store.sides[_NOW, slots[row]] = side
-        _write(store, np.int64(slots[row]), rows[row])
+        _write(store, int64(slots[row]), rows[row])
     store.counters[side] += len(rows)
     store.counters[_NEXT_ID] += len(rows)
     return first_id
@@ -151,7 +154,7 @@ def _overwrite(rows: Points, slots: Slots, *arrays: Any) -> int:
     if obstacle:
         return obstacle
     for row in range(len(rows)):
-        _write(store, np.int64(slots[row]), rows[row])
+        _write(store, int64(slots[row]), rows[row])
     return 0
 
 
@@ -166,7 +169,7 @@ def _remove_one(
     counters: Ids,
 ) -> bool:
     entry = _probe(table, ids, point_id)
-    slot = np.int64(table[entry])
+    slot = int64(table[entry])
     if slot == _EMPTY or sides[_NOW, slot] != side:
         return False
     _vacate(table, ids, entry)
@@ -265,11 +268,11 @@ class PointStore:
 
     @property
     def ids(self) -> Ids:
-        return self._arrays.ids[_NOW]  # type: ignore[no-any-return]
+        return self._arrays.ids[_NOW]
 
     @property
     def sides(self) -> NDArray[np.int8]:
-        return self._arrays.sides[_NOW]  # type: ignore[no-any-return]
+        return self._arrays.sides[_NOW]
 
     @property
     def has_changes(self) -> bool:
@@ -279,7 +282,7 @@ class PointStore:
         return self._arrays.counters.item(side)
 
     def sizes(self) -> list[int]:
-        return self._arrays.counters.tolist()[:2]  # type: ignore[no-any-return]
+        return self._arrays.counters.tolist()[:2]
 
     def slots(self, side: int) -> Slots:
         return np.flatnonzero(self.sides == side).astype(np.int32)

@@ -10,8 +10,8 @@ import joblib
 import pandas as pd
 import typer
 
-from datasets.sources import Unavailable, parse_folders
-from experiments import ann, both, outlier, samples, window, workloads
+from datasets.sources import Unavailable
+from experiments import ann, both, options, outlier, samples, window, workloads
 from experiments.protocols import FIXED_A
 from experiments.report import report
 from experiments.runner import Source, read_table, run_suite, write_atomically
@@ -48,23 +48,16 @@ def _merge_into(path: Path, table: pd.DataFrame) -> None:
 
 def main(
     suites: Annotated[list[str], typer.Argument(help=f"Any of {', '.join(SUITES)}.")],
-    data: Annotated[str, typer.Option(help="Data folders, separated as in PATH.")] = "",
-    sets: Annotated[str, typer.Option(help="Data sets, with commas; all by default.")] = "",
+    data: options.Data = "",
+    sets: options.Sets = "",
     seeds: Annotated[int, typer.Option(min=0, help="0 takes the suite's own count.")] = 0,
     out: Path = Path("results"),
     jobs: Annotated[int, typer.Option(min=1, help="Local processes. Over 1 spoils the times.")] = 1,
     scheduler: Annotated[str, typer.Option(help="The address of a Dask scheduler.")] = "",
 ) -> None:
     """Run experiment suites. The exit status is 1 if a data set could not be had."""
-    chosen = [name.strip() for name in sets.split(",") if name.strip()]
-    try:
-        folders = parse_folders(data)
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from None
-    for names, known in ((suites, SUITES), (chosen, FIXED_A)):
-        if unknown := set(names) - set(known):
-            raise typer.BadParameter(f"{', '.join(unknown)}: not one of {', '.join(known)}")
-
+    options.check_names(suites, SUITES)
+    chosen, folders = options.names(sets, FIXED_A), options.folders(data)
     grid: dict[str, list[str]] = {}
     for title in suites:
         own = SUITES[title].datasets
@@ -76,7 +69,9 @@ def main(
             try:
                 for title in titles:
                     suite = SUITES[title]
-                    table = run_suite(title, suite, Source(name, folders), seeds or suite.seeds, out)
+                    table = run_suite(
+                        title, suite, Source(name, folders), seeds or suite.seeds, out
+                    )
                     _merge_into(out / f"{title}.csv", table)
                     print(f"\n{out / title}.csv\n{report(table)}", flush=True)
             except Unavailable as error:

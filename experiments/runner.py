@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 import datasets
 from datasets.pair import Pair
-from datasets.sources import Folders
+from datasets.sources import Folders, Unavailable
 from dynchamfer.atomic import replacing
 from dynchamfer.replay.methods import Method
 from dynchamfer.replay.run import replay, warm_up
@@ -38,12 +38,14 @@ def _stream(source: Source, case: Case) -> Stream:
     return case.make(load(source), *case.settings)
 
 
-def _run(source: Source, provenance: dict[str, str], case: Case, method: Method) -> tuple[tuple[Case, Method], str]:
+def _run(
+    source: Source, provenance: dict[str, str], case: Case, method: Method
+) -> tuple[tuple[Case, Method], str]:
     if load(source).provenance != provenance:
-        raise datasets.Unavailable("a worker found other files under the same DATA folders")
+        raise Unavailable("a worker found other files under the same DATA folders")
     stream = _stream(source, case)
     if not stream.rounds:
-        raise datasets.Unavailable(f"it has too few points for one reading of '{case.name}'")
+        raise Unavailable(f"it has too few points for one reading of '{case.name}'")
     warm_up(stream, method)
     table = tabulate(method, replay(stream, method)).assign(oracle=str(method.oracle))
     return (case, method), table.to_csv(index=False)
@@ -73,13 +75,24 @@ def run_suite(title: str, suite: Suite, source: Source, seeds: int, out: Path) -
     results = Parallel(return_as="generator_unordered")(
         delayed(_run)(source, pair.provenance, *run) for run in waiting
     )
-    with tqdm(desc=f"{title}: {pair.label}", total=len(runs), initial=len(runs) - len(waiting), unit="run", disable=None) as bar:
+    with tqdm(
+        desc=f"{title}: {pair.label}",
+        total=len(runs),
+        initial=len(runs) - len(waiting),
+        unit="run",
+        disable=None,
+    ) as bar:
         for run, text in results:
             write_atomically(_run_file(out, pair, *run), text)
             bar.update()
     tables = []
     for case, methods in plan:
-        rows = pd.concat([read_table(_run_file(out, pair, case, method)) for method in methods], ignore_index=True)
-        about = pd.DataFrame({"dataset": source.name, **pair.provenance, "case": case.name}, rows.index)
+        rows = pd.concat(
+            [read_table(_run_file(out, pair, case, method)) for method in methods],
+            ignore_index=True,
+        )
+        about = pd.DataFrame(
+            {"dataset": source.name, **pair.provenance, "case": case.name}, rows.index
+        )
         tables.append(pd.concat([about, with_errors(rows)], axis=1))
     return pd.concat(tables, ignore_index=True)

@@ -75,7 +75,9 @@ def _mass_deletion(sets: _Sets) -> None:
     """A set loses a whole region, nine tenths of its points, and then refills."""
     for turn in range(READINGS // 2):
         side = turn % 2
-        heights = sets.stream.points[side] @ sets.rng.standard_normal(sets.stream.points[A].shape[1])
+        heights = sets.stream.points[side] @ sets.rng.standard_normal(
+            sets.stream.points[A].shape[1]
+        )
         sets.present[side].sort(key=heights.__getitem__)
         sets.play(sets.delete(side, SIZE * 9 // 10, oldest=True))
         sets.play(sets.insert(side, SIZE * 9 // 10))
@@ -94,7 +96,9 @@ def recourse(size: int, dim: int, alpha: float = 2.0) -> Stream:
     """A sits at the origin, one b at 4 alpha, and another b comes and goes at distance 1."""
     b = np.zeros((2, dim), np.float32)
     b[:, 0] = 4 * alpha, 1
-    stream = Stream((np.zeros((size, dim), np.float32), b), [insertion(A, 0, size), insertion(B, 0)])
+    stream = Stream(
+        (np.zeros((size, dim), np.float32), b), [insertion(A, 0, size), insertion(B, 0)]
+    )
     for step in range(READINGS):
         stream.add_step([deletion(B, 1) if step % 2 else insertion(B, 1)], read=True)
     return stream
@@ -120,7 +124,10 @@ def stream(pair: Pair, workload: str, dim: int) -> Stream:
 
 
 def plan(name: str, pair: Pair, seeds: int) -> list[tuple[Case, list[Method]]]:
-    methods = [Method("exact"), *(Method(kind, seed=seed) for kind in ESTIMATING for seed in range(seeds))]
+    methods = [
+        Method("exact"),
+        *(Method(kind, seed=seed) for kind in ESTIMATING for seed in range(seeds)),
+    ]
     return [
         (Case(f"{workload}, {dim}-d", stream, (workload, dim)), methods)
         for workload in WORKLOADS

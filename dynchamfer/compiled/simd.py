@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
+from dynchamfer.compiled.casts import int64
 from dynchamfer.compiled.jit import kernel
 
 SQUARE = 8
@@ -26,7 +27,7 @@ Build = Callable[..., Any]
 
 @kernel
 def bytes_to_line(raw: NDArray[Any]) -> int:
-    return -np.int64(raw.ctypes.data) % _CACHE_LINE
+    return -int64(raw.ctypes.data) % _CACHE_LINE
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:

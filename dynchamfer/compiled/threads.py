@@ -4,8 +4,11 @@ Numba's `parallel=True` on GNU OpenMP kills forked children. A plain pool can be
 """
 
 import os
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -18,10 +21,22 @@ Result = TypeVar("Result")
 _SECONDS_WORTH_A_THREAD = 150e-6
 _PIECES_PER_THREAD = 8
 
+_allowed: ContextVar[int] = ContextVar("allowed_threads", default=sys.maxsize)
+
 
 def thread_count() -> int:
     """The usable cores, or `NUMBA_NUM_THREADS` where that is set."""
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
+@contextmanager
+def at_most(threads: int) -> Iterator[None]:
+    """Keep the calls in this block to so many threads."""
+    token = _allowed.set(threads)
+    try:
+        yield
+    finally:
+        _allowed.reset(token)
 
 
 @cache
@@ -35,7 +50,9 @@ if hasattr(os, "register_at_fork"):
 
 def run_each(work: Callable[[Item], Result], items: Sequence[Item], seconds: float) -> list[Result]:
     """`[work(item) for item in items]`, on as many threads as about `seconds` of work repay."""
-    threads = min(thread_count(), len(items), int(seconds / _SECONDS_WORTH_A_THREAD))
+    threads = min(
+        thread_count(), _allowed.get(), len(items), int(seconds / _SECONDS_WORTH_A_THREAD)
+    )
     if threads <= 1:
         return [work(item) for item in items]
     results: dict[int, Result] = {}
@@ -45,7 +62,7 @@ def run_each(work: Callable[[Item], Result], items: Sequence[Item], seconds: flo
         for position in waiting:
             results[position] = work(items[position])
 
-    helpers = [_pool().submit(take_turns) for _ in range(threads - 1)]
+    helpers = [_pool().submit(copy_context().run, take_turns) for _ in range(threads - 1)]
     try:
         take_turns()
     finally:

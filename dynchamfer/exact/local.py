@@ -36,7 +36,10 @@ class LocalMender:
         for side in self._sources:  # All first, because a slot can have changed sides.
             if len(removed[side]):
                 matching.unmatch(self._matching, side, removed[side])
-        departed = self._update_tree(A, removed[A], added[A]), self._update_tree(B, removed[B], added[B])
+        departed = (
+            self._update_tree(A, removed[A], added[A]),
+            self._update_tree(B, removed[B], added[B]),
+        )
         for side in self._sources:
             if not self._mend(side, departed[1 - side], added[1 - side], added[side]):
                 return False
@@ -67,7 +70,7 @@ class LocalMender:
         targets = self._indexes[1 - side].tree
         if targets.used.item(DEEPEST) >= len(self._walk.path):
             self._walk = new_walk(targets)
-        return self._mend_kernel(  # type: ignore[no-any-return]
+        return self._mend_kernel(
             self._matching,
             side,
             index.tree,

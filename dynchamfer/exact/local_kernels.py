@@ -6,9 +6,8 @@ sources' tree keeps each subtree's largest reach, and so finds those sources wit
 
 from typing import NamedTuple
 
-import numpy as np
-
 from dynchamfer.compiled import simd
+from dynchamfer.compiled.casts import int64, uint64
 from dynchamfer.compiled.jit import allocating_kernel, inline, kernel, subroutine
 from dynchamfer.exact.matching import Matching, replace_cost
 from dynchamfer.inputs import Floats, Ids, Points, Slots
@@ -80,13 +79,13 @@ def restructure(
             departed[index, axis] = tree.leaves[leaf, axis, lane]
         box_updates.remove(tree, removed[index : index + 1], places)
         if len(reach.leaves):
-            _read_leaf(tree, reach, np.int64(leaf), costs)
+            _read_leaf(tree, reach, int64(leaf), costs)
     for index in range(len(added)):
         if not box_updates.insert(tree, points, added[index : index + 1], places):
             return False
         if len(reach.leaves):
             _read_new_leaves(tree, reach, costs)
-            _read_leaf(tree, reach, np.int64(places[added[index]] // LEAF), costs)
+            _read_leaf(tree, reach, int64(places[added[index]] // LEAF), costs)
     return True
 
 
@@ -94,7 +93,7 @@ def restructure(
 def _set_cost(
     matching: Matching, side: int, tree: Boxes, reach: Reach, place: int, cost: float
 ) -> None:
-    leaf, lane = np.uint64(place // LEAF), np.uint64(place % LEAF)
+    leaf, lane = uint64(place // LEAF), uint64(place % LEAF)
     replace_cost(matching, side, reach.leaves[leaf, lane], cost)
     matching.costs[tree.labels[leaf, lane]] = reach.leaves[leaf, lane] = cost
 
@@ -112,11 +111,13 @@ def _within_reach(
     queue[0] = tree.links[STUB, 0]
     factor, margin = (_SHRINK, 1e-300) if gone else (1.0, 0.0)
     while taken < queued:
-        link, taken = np.int64(queue[taken]), taken + 1
+        link, taken = int64(queue[taken]), taken + 1
         if link < 0:
             costs = simd.full(point, 0, LEAF)
             for axis in range(dim):
-                costs = add_axis(costs, simd.load(tree.leaves, (~link, axis), LEAF) - point[axis], l1)
+                costs = add_axis(
+                    costs, simd.load(tree.leaves, (~link, axis), LEAF) - point[axis], l1
+                )
             lanes = simd.bits(costs * factor - margin < simd.load(reach.leaves, (~link,), LEAF))
             while lanes:
                 found[total] = LEAF * ~link + simd.lowest_bit(lanes)
@@ -153,7 +154,7 @@ def _within_reach(
 def _spread_each(tree: Boxes, reach: Reach, places: Slots) -> None:
     for index in range(len(places)):
         if index + 1 == len(places) or places[index] // LEAF != places[index + 1] // LEAF:
-            _spread(tree, reach, np.int64(places[index] // LEAF))
+            _spread(tree, reach, int64(places[index] // LEAF))
 
 
 @subroutine
@@ -173,9 +174,9 @@ def _search_anew(
         for lane in range(len(part)):
             for axis in range(len(block)):
                 block[axis, lane] = sources.leaves[part[lane] // LEAF, axis, part[lane] % LEAF]
-        search_block(targets, block, len(part), walk, l1, 1.0)
+        search_block(targets, block, len(part), walk, None, l1, 1.0)
         for lane in range(len(part)):
-            _set_cost(matching, side, sources, reach, np.int64(part[lane]), walk.costs[lane])
+            _set_cost(matching, side, sources, reach, int64(part[lane]), walk.costs[lane])
         _spread_each(sources, reach, part)
 
 
@@ -188,7 +189,7 @@ def _capture(
         for axis in range(len(point)):
             difference = tree.leaves[place // LEAF, axis, place % LEAF] - point[axis]
             cost += abs(difference) if l1 else difference * difference
-        _set_cost(matching, side, tree, reach, np.int64(place), cost)
+        _set_cost(matching, side, tree, reach, int64(place), cost)
     _spread_each(tree, reach, places)
 
 
@@ -196,7 +197,7 @@ def _capture(
 def _is_present(targets: Boxes, point: Floats, l1: bool, block: Floats, walk: Walk) -> bool:
     for axis in range(len(point)):
         block[axis, 0] = point[axis]
-    search_block(targets, block, 1, walk, l1, 1.0)
+    search_block(targets, block, 1, walk, None, l1, 1.0)
     return walk.costs[0] == 0
 
 
@@ -225,7 +226,9 @@ def mend(
     for index in range(len(departed) + len(new_targets)):
         gone = index < len(departed)
         for axis in range(len(point)):
-            point[axis] = departed[index, axis] if gone else points[new_targets[index - len(departed)], axis]
+            point[axis] = (
+                departed[index, axis] if gone else points[new_targets[index - len(departed)], axis]
+            )
         total, opened = _within_reach(sources, reach, point, l1, gone, queue[:_FEW_BOXES], found)
         if total == _TOO_MANY:
             if gone and _is_present(targets, point, l1, block, walk):
@@ -240,5 +243,7 @@ def mend(
             _capture(matching, side, sources, reach, found[:total], point, l1)
     for index in range(len(new_sources)):
         found[index] = places[new_sources[index]]
-    _search_anew(matching, side, sources, reach, targets, found[: len(new_sources)], l1, block, walk)
+    _search_anew(
+        matching, side, sources, reach, targets, found[: len(new_sources)], l1, block, walk
+    )
     return True

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dynchamfer.compiled.casts import int64
 from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.compiled.simd import float_bits
 from dynchamfer.inputs import Floats, Ids, Slots
@@ -71,7 +72,7 @@ def _set_match(matching: Matching, side: int, slot: int, neighbour: int, cost: f
 @kernel
 def unmatch(matching: Matching, side: int, slots: Slots) -> None:
     for slot in slots:
-        _set_match(matching, side, np.int64(slot), NONE, 0.0)
+        _set_match(matching, side, int64(slot), NONE, 0.0)
 
 
 @kernel
@@ -80,7 +81,7 @@ def assign(
 ) -> None:
     for index, slot in enumerate(slots):
         if not only_nearer or costs[index] < matching.costs[slot]:
-            _set_match(matching, side, np.int64(slot), np.int64(neighbours[index]), costs[index])
+            _set_match(matching, side, int64(slot), int64(neighbours[index]), costs[index])
 
 
 @kernel

@@ -84,7 +84,9 @@ class FaissOracle(StoredOracle):
         points, rows = self._store.points, np.arange(len(queries), dtype=np.int32)
         vectors = self._vectors(queries, rows)
         parts = [part for part in (self._index, self._buffer) if part]
-        candidates = np.hstack([part.search(vectors, _CANDIDATES) for part in parts], dtype=np.int32)
+        candidates = np.hstack(
+            [part.search(vectors, _CANDIDATES) for part in parts], dtype=np.int32
+        )
         found = candidates != MISS
         distances = np.full(candidates.shape, np.inf)
         askers = found.nonzero()[0].astype(np.int32)
@@ -96,7 +98,7 @@ class FaissOracle(StoredOracle):
             everything = Cloud(points, self._store.slots(B))
             (exact,) = find_nearest(Cloud(queries, missed), everything, self.metric, False)
             nearest[missed] = exact.rows
-        return nearest  # type: ignore[no-any-return]
+        return nearest
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,9 @@ class FaissIVF:
 
     def __call__(self, dim: int, metric: str) -> FaissOracle:
         l1 = metric == "cityblock"
-        return FaissOracle(dim, metric, lambda data: InvertedFile(data, l1, self.nlist, self.nprobe))
+        return FaissOracle(
+            dim, metric, lambda data: InvertedFile(data, l1, self.nlist, self.nprobe)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -115,7 +115,7 @@ class InvertedFile:
             raise RuntimeError(f"FAISS removed {removed} of {len(ids)} points")
 
     def search(self, queries: Vectors, k: int) -> Ids:
-        return self._index.search(queries, k)[1]  # type: ignore[no-any-return]
+        return self._index.search(queries, k)[1]
 
 
 class Graph:

@@ -6,6 +6,7 @@ added in integer arithmetic, 64 levels at a time, so that 1e-9 and 1e9 can share
 
 import numpy as np
 
+from dynchamfer.compiled.casts import int64, uint64
 from dynchamfer.compiled.jit import inline
 from dynchamfer.compiled.simd import float_bits
 from dynchamfer.inputs import Ids
@@ -43,7 +44,7 @@ def cell_bits(coordinate: float, shift: Ids, axis: int, base: int) -> int:
     up = power - _FRACTION_BITS - base
     scaled = 0 if up > 63 else mantissa << up if up >= 0 else mantissa >> min(-up, 63)
 
-    word, offset = np.uint64((base - LOWEST_LEVEL) >> 6), (base - LOWEST_LEVEL) & 63
-    words = shift[np.uint64(axis)]
-    low = np.int64(np.uint64(words[word]) >> np.uint64(offset))
-    return scaled + (low | (words[word + np.uint64(1)] << 1 << (63 - offset)))
+    word, offset = uint64((base - LOWEST_LEVEL) >> 6), (base - LOWEST_LEVEL) & 63
+    words = shift[uint64(axis)]
+    low = int64(uint64(words[word]) >> uint64(offset))
+    return scaled + (low | (words[word + uint64(1)] << 1 << (63 - offset)))

@@ -3,8 +3,7 @@
 Draws take their steps in turns, so that their cache misses overlap.
 """
 
-import numpy as np
-
+from dynchamfer.compiled.casts import int64, uint64
 from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.compiled.simd import prefetch
 from dynchamfer.inputs import Ids, Slots
@@ -20,11 +19,11 @@ SCRATCH_COLUMNS = 5
 @inline
 def _step(nodes: Nodes, draw: Ids, lower: int) -> int:
     """Follow the branch that holds the draw's rank, given the count in the lower one."""
-    branch = np.int64(draw[_RANK] >= lower)
+    branch = int64(draw[_RANK] >= lower)
     draw[_RANK] -= branch * lower
     draw[_MATCHED] = lower + branch * (draw[_MATCHED] - 2 * lower)
     draw[_LINK] = child(nodes, draw[_LINK], branch)
-    prefetch(nodes, (np.uint64(max(draw[_LINK], 0)), 0))
+    prefetch(nodes, (uint64(max(draw[_LINK], 0)), 0))
     return branch
 
 
@@ -34,10 +33,10 @@ def _to_matched_cells(nodes: Nodes, gammas: Gammas, side: int, draws: Ids) -> No
     while left:
         turns, left = left, 0
         for turn in range(turns):
-            draw = draws[np.uint64(draws[turn, _DRAW])]
+            draw = draws[uint64(draws[turn, _DRAW])]
             node = draw[_LINK]
             lower = matched_in_lower(nodes, gammas, node, side, draw[_LEVEL], draw[_MATCHED])
-            draws[np.uint64(left), _DRAW] = draws[turn, _DRAW]
+            draws[uint64(left), _DRAW] = draws[turn, _DRAW]
             left += is_mixed(nodes, node, _step(nodes, draw, lower))
 
 
@@ -51,9 +50,9 @@ def _to_leaves(nodes: Nodes, side: int, draws: Ids) -> None:
     while left:
         turns, left = left, 0
         for turn in range(turns):
-            draw = draws[np.uint64(draws[turn, _DRAW])]
+            draw = draws[uint64(draws[turn, _DRAW])]
             _step(nodes, draw, count(nodes, draw[_LINK], 0, side))
-            draws[np.uint64(left), _DRAW] = draws[turn, _DRAW]
+            draws[uint64(left), _DRAW] = draws[turn, _DRAW]
             left += draw[_LINK] >= 0
 
 
@@ -67,7 +66,7 @@ def select(
     slots: Slots,
     scratch: Ids,
 ) -> None:
-    """Find sorted positions in the order by `levels`, then in the tree. Coincident ones are last."""
+    """Find sorted positions, by `levels` and then in tree order. Coincident points are last."""
     index = before = 0
     for start in range(0, len(slots), TOGETHER):
         draws = scratch[: min(TOGETHER, len(slots) - start)]

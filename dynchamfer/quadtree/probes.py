@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from dynchamfer.compiled.casts import int64
 from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.distances import pair_cost
 from dynchamfer.inputs import Ids, Slots
@@ -16,40 +17,40 @@ _FAR_FACTOR = 4.0
 
 @inline
 def _matched_level(trie: Trie, slot: int) -> int:
-    node = np.int64(trie.leaf_places[slot] >> 1)
+    node = int64(trie.leaf_places[slot] >> 1)
     while not is_mixed(trie.nodes, trie.nodes[node, PLACE] >> 1, trie.nodes[node, PLACE] & 1):
-        node = np.int64(trie.nodes[node, PLACE] >> 1)
+        node = int64(trie.nodes[node, PLACE] >> 1)
     return match_level(trie.nodes, node)
 
 
 @kernel
 def matched_levels(trie: Trie, slots: Slots, levels: Ids) -> None:
     for position in range(len(slots)):
-        levels[position] = _matched_level(trie, np.int64(slots[position]))
+        levels[position] = _matched_level(trie, int64(slots[position]))
 
 
 @kernel
 def root_level(nodes: Nodes) -> int:
-    return match_level(nodes, np.int64(nodes[STUB, LINK]))
+    return match_level(nodes, int64(nodes[STUB, LINK]))
 
 
 @kernel
 def path_lengths(trie: Trie, slots: Slots, cells: Ids) -> None:
     """The quadtree cells above each point, which are those that its insert or delete touches."""
     for position in range(len(slots)):
-        node, level, cells[position] = np.int64(trie.leaf_places[slots[position]] >> 1), -1, 0
+        node, level, cells[position] = int64(trie.leaf_places[slots[position]] >> 1), -1, 0
         while node != STUB:
             cells[position] += cut_level(trie.nodes, node) != level
-            node, level = np.int64(trie.nodes[node, PLACE] >> 1), cut_level(trie.nodes, node)
+            node, level = int64(trie.nodes[node, PLACE] >> 1), cut_level(trie.nodes, node)
 
 
 @inline
 def _point_at(nodes: Nodes, side: int, fraction: float) -> int:
-    rank, link = int(fraction * count(nodes, STUB, 0, side)), np.int64(nodes[STUB, LINK])
+    rank, link = int(fraction * count(nodes, STUB, 0, side)), int64(nodes[STUB, LINK])
     while link >= 0:
         lower = count(nodes, link, 0, side)
-        branch = np.int64(rank >= lower)
-        rank, link = rank - branch * lower, np.int64(nodes[link, LINK + branch])
+        branch = int64(rank >= lower)
+        rank, link = rank - branch * lower, int64(nodes[link, LINK + branch])
     return ~link
 
 
@@ -68,9 +69,9 @@ def far_points(
     for position in range(TOP_NODES):
         if position == queued:
             break
-        node = np.int64(queue[position])
+        node = int64(queue[position])
         for branch in range(2):
-            link = np.int64(nodes[node, LINK + branch])
+            link = int64(nodes[node, LINK + branch])
             if not count(nodes, node, branch, side):
                 continue
             if link >= 0:

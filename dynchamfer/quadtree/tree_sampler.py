@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dynchamfer.compiled.casts import int64, uint32, uint64
 from dynchamfer.compiled.jit import inline, kernel, subroutine
 from dynchamfer.compiled.simd import prefetch
 from dynchamfer.definitions import A, B
@@ -75,24 +76,24 @@ def _has_cache(nodes: Nodes, node: int) -> bool:
 
 @inline
 def _enqueue(nodes: Nodes, queue: Slots, queued: int, node: int, row: int) -> int:
-    queue[np.uint64(queued), 0], queue[np.uint64(queued), 1] = node, row
-    prefetch(nodes, (np.uint64(max(node, 0)), 0))
+    queue[uint64(queued), 0], queue[uint64(queued), 1] = node, row
+    prefetch(nodes, (uint64(max(node, 0)), 0))
     return queued + 1
 
 
 @inline
 def _count_plain(nodes: Nodes, gammas: Gammas, node: int, branch: int, row: int) -> bool:
     """Add a branch with one set's points to a row. False if its level found no column."""
-    side = np.int64(count(nodes, node, branch, A) == 0)
+    side = int64(count(nodes, node, branch, A) == 0)
     if side < gammas.sides:
-        where = np.uint64(side), np.uint64(match_level(nodes, node))
+        where = uint64(side), uint64(match_level(nodes, node))
         if gammas.columns[where] == NO_COLUMN:
             if gammas.used[COLUMNS_USED] == gammas.table.shape[1]:
                 return False
             gammas.columns[where] = gammas.used[COLUMNS_USED]
             gammas.used[COLUMNS_USED] += 1
-        column = np.uint32(gammas.columns[where])
-        gammas.table[np.uint64(row), column] += count(nodes, node, branch, side)
+        column = uint32(gammas.columns[where])
+        gammas.table[uint64(row), column] += count(nodes, node, branch, side)
     return True
 
 
@@ -108,10 +109,10 @@ def refresh(nodes: Nodes, gammas: Gammas) -> int:
     queued = _enqueue(nodes, queue, 0, child(nodes, STUB, 0), 0)
     taken = caches = 0
     while taken < queued:
-        node, row = np.int64(queue[np.uint64(taken), 0]), np.int64(queue[np.uint64(taken), 1])
+        node, row = int64(queue[uint64(taken), 0]), int64(queue[uint64(taken), 1])
         taken += 1
         if not _has_cache(nodes, node):
-            first = np.int64(not is_mixed(nodes, node, 0))  # A mixed branch, if there is one.
+            first = int64(not is_mixed(nodes, node, 0))  # A mixed branch, if there is one.
             for branch in (first, 1 - first):
                 if is_mixed(nodes, node, branch):
                     queued = _enqueue(nodes, queue, queued, child(nodes, node, branch), row)
@@ -126,7 +127,7 @@ def refresh(nodes: Nodes, gammas: Gammas) -> int:
             nodes[node, CUT] |= BOTH_STALE
         for branch in range(2):
             if (nodes[node, CUT] >> branch) & 1:
-                own = np.int64(gammas.cache_rows[node] + branch)
+                own = int64(gammas.cache_rows[node] + branch)
                 for column in range(table.shape[1]):
                     table[own, column] = 0
                 queued = _enqueue(nodes, queue, queued, child(nodes, node, branch), own)
@@ -159,11 +160,11 @@ def _matched_under(nodes: Nodes, stack: Slots, top: int, side: int, level: int) 
     matched, stack[0, 0], depth = 0, top, 1
     while depth:
         depth -= 1
-        node = np.int64(stack[np.uint64(depth), 0])
+        node = int64(stack[uint64(depth), 0])
         here = match_level(nodes, node) == level
         for branch in range(2):
             mixed = is_mixed(nodes, node, branch)
-            stack[np.uint64(depth), 0] = child(nodes, node, branch)
+            stack[uint64(depth), 0] = child(nodes, node, branch)
             depth += mixed
             matched += count(nodes, node, branch, side) * (here & (not mixed))
     return matched
@@ -176,10 +177,10 @@ def matched_in_lower(
     """Of the `matched` points at `level` under a mixed node, how many are in its lower branch."""
     if is_mixed(nodes, node, 0) & is_mixed(nodes, node, 1):
         if _has_cache(nodes, node):
-            return np.int64(gammas.table[gammas.cache_rows[node], gammas.columns[side, level]])
-        branch = np.int64(_size(nodes, node, 1) < _size(nodes, node, 0))
+            return int64(gammas.table[gammas.cache_rows[node], gammas.columns[side, level]])
+        branch = int64(_size(nodes, node, 1) < _size(nodes, node, 0))
         part = _matched_under(nodes, gammas.queue, child(nodes, node, branch), side, level)
     else:
-        branch = np.int64(is_mixed(nodes, node, 0))
+        branch = int64(is_mixed(nodes, node, 0))
         part = count(nodes, node, branch, side) * (match_level(nodes, node) == level)
     return matched - part if branch else part

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dynchamfer.compiled.casts import int64, uint32, uint64
 from dynchamfer.compiled.jit import inline, kernel, subroutine
 from dynchamfer.compiled.simd import highest_bit, prefetch
 from dynchamfer.definitions import A, B
@@ -58,17 +59,17 @@ class Trie(NamedTuple):
 
 @inline
 def count(nodes: Nodes, node: int, branch: int, side: int) -> int:
-    return np.int64(nodes[np.uint64(node), np.uint64(COUNT + 2 * branch + side)])
+    return int64(nodes[uint64(node), uint64(COUNT + 2 * branch + side)])
 
 
 @inline
 def child(nodes: Nodes, node: int, branch: int) -> int:
-    return np.int64(nodes[np.uint64(node), np.uint64(LINK + branch)])
+    return int64(nodes[uint64(node), uint64(LINK + branch)])
 
 
 @inline
 def cut_level(nodes: Nodes, node: int) -> int:
-    return (nodes[np.uint64(node), CUT] >> _LEVEL_SHIFT) & (LEVELS - 1)
+    return (nodes[uint64(node), CUT] >> _LEVEL_SHIFT) & (LEVELS - 1)
 
 
 @inline
@@ -77,12 +78,12 @@ def _branch(trie: Trie, slot: int, cut: int) -> int:
     level, axis = (cut >> _LEVEL_SHIFT) & (LEVELS - 1), ~(cut >> _STALE_BITS) & (AXES - 1)
     if level < SLOT_LEVELS:
         return (slot >> level) & 1
-    row, width = np.uint64(slot), trie.projected.shape[1]
+    row, width = uint64(slot), trie.projected.shape[1]
     if axis < width:
-        value = trie.projected[row, np.uint64(axis)]
+        value = trie.projected[row, uint64(axis)]
     else:
-        value = trie.points[row, np.uint64(axis - width)]
-    return np.int64(cell_bits(value, trie.shift, axis, level + LOWEST_LEVEL - 63) < 0)
+        value = trie.points[row, uint64(axis - width)]
+    return int64(cell_bits(value, trie.shift, axis, level + LOWEST_LEVEL - 63) < 0)
 
 
 @inline
@@ -131,27 +132,27 @@ def _hang(trie: Trie, link: int, place: int) -> None:
 @inline
 def _step_up(nodes: Nodes, place: int, side: int, change: int) -> int:
     """Change the count at a place, and give the place above it, or -1."""
-    node = np.uint64(place >> 1)
-    nodes[node, np.uint64(COUNT + 2 * (place & 1) + side)] += change
+    node = uint64(place >> 1)
+    nodes[node, uint64(COUNT + 2 * (place & 1) + side)] += change
     nodes[node, CUT] |= 1 << (place & 1)
-    return -1 if node == STUB else np.int64(nodes[node, PLACE])
+    return -1 if node == STUB else int64(nodes[node, PLACE])
 
 
 @inline
 def _step_down(trie: Trie, slot: int, node: int) -> int:
-    cut = np.int64(trie.nodes[np.uint64(node), CUT])
+    cut = int64(trie.nodes[uint64(node), CUT])
     return child(trie.nodes, node, _branch(trie, slot, cut))
 
 
 @inline
 def _find_place(trie: Trie, slot: int, leaf: int) -> tuple[int, int]:
     """Where a new point's node goes, and its cut. Any leaf will do as a start; near is fast."""
-    cut = np.int64(trie.nodes[STUB, CUT])
+    cut = int64(trie.nodes[STUB, CUT])
     while True:
         earlier, cut = cut, _separation(trie, slot, leaf)
-        place = np.int64(trie.leaf_places[leaf])
+        place = int64(trie.leaf_places[leaf])
         while trie.nodes[place >> 1, CUT] | BOTH_STALE < cut:
-            place = np.int64(trie.nodes[place >> 1, PLACE])
+            place = int64(trie.nodes[place >> 1, PLACE])
         link = place >> 1
         # Cuts fall on each round, unless a carry that `cell_bits` leaves out mattered.
         if trie.nodes[link, CUT] | BOTH_STALE > cut or cut >= earlier:
@@ -193,10 +194,10 @@ def _find_leaves(trie: Trie, slots: Slots, links: Slots, walking: Slots) -> None
     while left:
         turns, left = left, 0
         for turn in range(turns):
-            lane = np.uint32(walking[turn])
-            links[lane] = link = _step_down(trie, np.int64(slots[lane]), np.int64(links[lane]))
-            prefetch(trie.nodes, (np.uint64(max(link, 0)), 0))
-            walking[np.uint64(left)] = lane
+            lane = uint32(walking[turn])
+            links[lane] = link = _step_down(trie, int64(slots[lane]), int64(links[lane]))
+            prefetch(trie.nodes, (uint64(max(link, 0)), 0))
+            walking[uint64(left)] = lane
             left += link >= 0
     for lane in range(len(slots)):
         prefetch(trie.leaf_places, (~links[lane],))
@@ -211,7 +212,7 @@ def insert(trie: Trie, slots: Slots, side: int, in_order: bool, scratch: Slots) 
     """Add points. If they are about in tree order, each starts from the one before."""
     links, together = scratch[0], scratch.shape[1]
     if count(trie.nodes, STUB, 0, A) + count(trie.nodes, STUB, 0, B) == 0:
-        _hang(trie, ~np.int64(slots[0]), 2 * STUB)
+        _hang(trie, ~int64(slots[0]), 2 * STUB)
         _step_up(trie.nodes, 2 * STUB, side, 1)
         slots = slots[1:]
     for position in range(len(slots)):
@@ -222,7 +223,7 @@ def insert(trie: Trie, slots: Slots, side: int, in_order: bool, scratch: Slots) 
             if position % together == 0:
                 _find_leaves(trie, slots[position : position + together], links, scratch[1])
             leaf = ~links[position % together]
-        _insert(trie, np.int64(slots[position]), side, np.int64(leaf))
+        _insert(trie, int64(slots[position]), side, int64(leaf))
 
 
 @kernel
@@ -237,13 +238,13 @@ def remove(trie: Trie, slots: Slots, side: int, places: Slots) -> None:
         while left:  # In turns, so that cache misses overlap.
             turns, left = left, 0
             for turn in range(turns):
-                places[np.uint64(left)] = place = _step_up(nodes, np.int64(places[turn]), side, -1)
+                places[uint64(left)] = place = _step_up(nodes, int64(places[turn]), side, -1)
                 left += place >= 0
         for slot in batch:
-            place = np.int64(trie.leaf_places[slot])
+            place = int64(trie.leaf_places[slot])
             node = place >> 1
             if node != STUB:
-                _hang(trie, child(nodes, node, 1 - (place & 1)), np.int64(nodes[node, PLACE]))
+                _hang(trie, child(nodes, node, 1 - (place & 1)), int64(nodes[node, PLACE]))
                 nodes[node, PLACE] = trie.free[NEXT_UNUSED]
                 trie.free[NEXT_UNUSED] = node
 

@@ -22,6 +22,8 @@ _MOST_COLUMN_MAJOR_DIMS = 16
 class UniformSampling(Tracker):
     """Uniform sampling with an oracle, and no quadtree to pay for."""
 
+    _members: NDArray[np.int32] | None
+
     def __init__(self, dim: int, oracle: str | OracleFactory, seed: int) -> None:
         super().__init__(dim, Definition())
         self._make_oracle, self._rng = oracle_factory(oracle), np.random.default_rng(seed)
@@ -32,12 +34,12 @@ class UniformSampling(Tracker):
             self._members = self._store.slots(A)
         slots = self._members[self._rng.integers(0, self.size_a, samples)]
         values = self._link.measure(slots) * self.size_a
-        value, below, above, _ = independent_total(values, np.ones(samples), 0.95, samples)
+        value, below, above, _ = independent_total(values, np.ones(samples, int), 0.95, samples)
         return Estimate(value, max(value - below, 0), value + above, samples, self._link.exact)
 
     def _clear_indexes(self) -> None:
         (self._link,) = make_links(self._store, self._make_oracle, self.definition)
-        self._members: NDArray[np.int32] | None = None
+        self._members = None
 
     def _apply(self, changes: Changes) -> None:
         self._link.apply(changes)
@@ -64,7 +66,9 @@ class _Rows:
         rows = np.atleast_2d(points)
         start, stop = len(self.points), len(self.points) + len(rows)
         if stop > len(self.room):
-            self.room, self.half_room = (grown(x, stop + start) for x in (self.room, self.half_room))
+            self.room, self.half_room = (
+                grown(x, stop + start) for x in (self.room, self.half_room)
+            )
             if self._column_major:
                 self.room = np.asfortranarray(self.room)
         self.points, self.halves = self.room[:stop], self.half_room[:stop]

@@ -60,11 +60,12 @@ def set_title(axes: Axes, text: str) -> None:
 
 
 def add_legend(figure: Figure) -> None:
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
-    figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=len(entries))
+    columns = min(len(entries), max(int(figure.get_figwidth() / 1.9), 1))
+    figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
 
 
 def save(figure: Figure, stem: Path) -> Path:
@@ -83,7 +84,12 @@ def draw_error(axes: Axes, table: "pd.DataFrame") -> None:
             errors = (100 * rows["error"].abs()).groupby(rows["step"]).agg(["min", "mean", "max"])
             axes.plot(errors["mean"], color=look.color, linestyle=look.linestyle, label=look.label)
             axes.fill_between(
-                errors.index, errors["min"], errors["max"], color=look.color, alpha=0.12, linewidth=0
+                errors.index,
+                errors["min"],
+                errors["max"],
+                color=look.color,
+                alpha=0.12,
+                linewidth=0,
             )
     # Logarithmic above 1%, since one drawn outlier puts uniform sampling off by thousands.
     axes.set_yscale("symlog", linthresh=1, linscale=0.5)

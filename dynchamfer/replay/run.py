@@ -63,7 +63,14 @@ def replay(stream: Stream, method: Method) -> Iterator[Reading]:
             result = read(samples)
             seconds = build_seconds, update_seconds, perf_counter() - started
             yield Reading(
-                step, samples, result.value, result.low, result.high, result.oracle_calls, steps, *seconds
+                step,
+                samples,
+                result.value,
+                result.low,
+                result.high,
+                result.oracle_calls,
+                steps,
+                *seconds,
             )
 
 

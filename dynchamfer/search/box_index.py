@@ -15,14 +15,18 @@ BUILD_SECONDS, SEARCH_SECONDS = 20e-9, 50e-9  # A point, roughly.
 REBUILD_SHARE = 1 / 8
 
 
+def search_seconds(queries: Boxes) -> float:
+    points, dim = queries.used.item(LEAVES) * LEAF, queries.leaves.shape[1]
+    return points * SEARCH_SECONDS * max(dim / 4, 0.7) ** 2
+
+
 def search(tree: Boxes, queries: Boxes, l1: bool, matches: Matches, slack: float = 1.0) -> bool:
     """Fill `matches` at the queries' labels. False if float32 lacked the range."""
 
     def work(start: int, stop: int) -> bool:
         return box_search.search_leaves(tree, queries, (start, stop), l1, slack, *matches)
 
-    leaves, dim = queries.used.item(LEAVES), tree.leaves.shape[1]
-    return all(run_ranges(work, leaves, leaves * LEAF * SEARCH_SECONDS * max(dim / 4, 0.7) ** 2))
+    return all(run_ranges(work, queries.used.item(LEAVES), search_seconds(queries)))
 
 
 def build_each(clouds: list[Cloud], dtype: DTypeLike) -> list[Boxes]:

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynchamfer.compiled import simd
+from dynchamfer.compiled.casts import int64, uint32, uint64
 from dynchamfer.compiled.jit import allocating_kernel, inline, subroutine
 from dynchamfer.inputs import Floats, Points, Slots
 from dynchamfer.search.boxes import DEEPEST, FANOUT, LEAF, SIZE, STUB, Boxes
+from dynchamfer.search.ranks import Ranks, enter, forget
 
 NOT_FOUND = -1
 _GAP, _ORDER = 0, 1
@@ -120,10 +122,14 @@ def gaps_to_queries(points: Points, box: Points, dim: int, l1: bool) -> Any:
 
 
 @inline
-def costs_to_point(block: Points, points: Points, lane: int, dim: int, l1: bool) -> Any:
+def costs_to_point(
+    block: Points, points: Points, lane: int, dim: int, l1: bool, fused: bool
+) -> Any:
+    """Unless `fused`, squares are rounded as in NumPy, so that the two see the same ties."""
     total = simd.full(block, 0, LEAF)
     for axis in range(dim):
-        total = add_axis(total, simd.load(block, (axis,), LEAF) - points[axis, np.uint64(lane)], l1)
+        apart = simd.load(block, (axis,), LEAF) - points[axis, uint64(lane)]
+        total = add_axis(total, apart, l1) if fused or l1 else total + apart * apart
     return total
 
 
@@ -143,7 +149,14 @@ def is_crowd(tree: Boxes, node: int, lane: int, diagonal: float, dim: int) -> bo
 
 @inline
 def _walk(
-    tree: Boxes, block: Points, lanes: int, walk: Walk, dim: int, l1: bool, slack: float
+    tree: Boxes,
+    block: Points,
+    lanes: int,
+    walk: Walk,
+    ranks: Ranks | None,
+    dim: int,
+    l1: bool,
+    slack: float,
 ) -> bool:
     """Search for the queries in the bit set `lanes`, unless they had better be split up."""
     active = simd.mask_of(lanes, LEAF)
@@ -152,18 +165,20 @@ def _walk(
     best = simd.select(active, earlier, simd.full(block, -1, LEAF))
     places = simd.load(walk.places, (0,), LEAF)
     worst = simd.highest(best)
-    open_node(tree, np.int64(tree.links[STUB, 0]), walk, 0, dim, l1)
+    if ranks is not None:  # A walk that was split up meets its points again.
+        forget(ranks, active)
+    open_node(tree, int64(tree.links[STUB, 0]), walk, 0, dim, l1)
     depth = 0
     while depth >= 0:
         lane = next_child(walk, depth, worst)
         if lane < 0:
             depth -= 1
             continue
-        node = np.int64(walk.path[depth])
+        node = int64(walk.path[depth])
         hopeful = costs_to_box(block, tree.bounds[node], lane, dim, l1) * slack < best
         if not simd.bits(hopeful):
             continue
-        link = np.int64(tree.links[node, lane])
+        link = int64(tree.links[node, lane])
         if link >= 0:
             if is_crowd(tree, node, lane, diagonal, dim):
                 break
@@ -176,17 +191,25 @@ def _walk(
         near = simd.bits(gaps_to_queries(points, walk.box, dim, l1) < reach)
         while near:
             point, near = simd.lowest_bit(near), near & (near - 1)
-            costs = costs_to_point(block, points, point, dim, l1)
-            places = simd.select(costs < best, LEAF * ~link + point, places)
-            best = simd.minimum(costs, best)
+            costs = costs_to_point(block, points, point, dim, l1, ranks is None)
+            if ranks is None:
+                places = simd.select(costs < best, LEAF * ~link + point, places)
+                best = simd.minimum(costs, best)
+            elif simd.bits(costs < best):
+                best = enter(ranks, costs, tree.labels[~link, point], best)
     simd.store(walk.costs, (0,), simd.select(active, best, earlier))
     simd.store(walk.places, (0,), places)
     return depth < 0
 
 
 @subroutine
-def search_block(tree: Boxes, block: Points, count: int, walk: Walk, l1: bool, slack: float) -> None:
-    """Leave in `walk` a neighbour for each query, within a factor `slack` of the lowest cost."""
+def search_block(
+    tree: Boxes, block: Points, count: int, walk: Walk, ranks: Ranks | None, l1: bool, slack: float
+) -> None:
+    """Leave in `walk` a neighbour for each query, within a factor `slack` of the lowest cost.
+
+    With `ranks`, fill those instead.
+    """
     simd.store(walk.costs, (0,), simd.full(walk.costs, np.inf, LEAF))
     simd.store(walk.places, (0,), simd.full(walk.places, NOT_FOUND, LEAF))
     dim, start, width = len(block), 0, count
@@ -194,9 +217,9 @@ def search_block(tree: Boxes, block: Points, count: int, walk: Walk, l1: bool, s
         width = min(width, count - start)
         lanes = ((1 << width) - 1) << start
         if dim == 3 and not l1:  # The usual case gets its own unrolled copy.
-            finished = _walk(tree, block, lanes, walk, 3, False, slack)
+            finished = _walk(tree, block, lanes, walk, ranks, 3, False, slack)
         else:
-            finished = _walk(tree, block, lanes, walk, dim, l1, slack)
+            finished = _walk(tree, block, lanes, walk, ranks, dim, l1, slack)
         if finished:
             start += width
         else:
@@ -211,13 +234,13 @@ def _report(
     for lane in range(queries.leaf_info[leaf, SIZE]):
         if walk.places[lane] == NOT_FOUND:
             return False
-        found, place = np.uint64(walk.places[lane] // LEAF), np.uint64(walk.places[lane] % LEAF)
+        found, place = uint64(walk.places[lane] // LEAF), uint64(walk.places[lane] % LEAF)
         cost = 0.0
         for axis in range(len(block)):
             difference = np.float64(block[axis, lane]) - np.float64(tree.leaves[found, axis, place])
             cost += abs(difference) if l1 else difference * difference
         trusted &= (cost == 0) | (cost > _FLOAT32_TINY) | (block.itemsize == 8)
-        label = np.uint32(queries.labels[leaf, lane])
+        label = uint32(queries.labels[leaf, lane])
         nearest[label], costs[label] = tree.labels[found, place], cost
     return trusted
 
@@ -235,7 +258,9 @@ def search_leaves(
     """Answer a range of the query tree's leaves, by label. False if float32 lacked the range."""
     walk = new_walk(tree)
     for leaf in range(leaves[0], leaves[1]):
-        search_block(tree, queries.leaves[leaf], queries.leaf_info[leaf, SIZE], walk, l1, slack)
+        search_block(
+            tree, queries.leaves[leaf], queries.leaf_info[leaf, SIZE], walk, None, l1, slack
+        )
         if not _report(tree, queries, leaf, walk, l1, nearest, costs):
             return False
     return True

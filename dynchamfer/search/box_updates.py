@@ -8,7 +8,8 @@ shallow under drift. Old rows are not reused: the owner builds a new tree when t
 import numpy as np
 
 from dynchamfer.compiled import simd
-from dynchamfer.compiled.jit import allocating_kernel, inline, kernel, subroutine
+from dynchamfer.compiled.casts import int64
+from dynchamfer.compiled.jit import allocating_kernel, kernel, subroutine
 from dynchamfer.inputs import Points, Slots
 from dynchamfer.search.box_search import add_axis, outside
 from dynchamfer.search.boxes import (
@@ -63,7 +64,7 @@ def _try_insert(tree: Boxes, point: Points, label: int, places: Slots) -> int:
         for axis in range(dim):
             box[axis, lane] = min(box[axis, lane], point[axis])
             box[dim + axis, lane] = max(box[dim + axis, lane], point[axis])
-        link, place = np.int64(tree.links[node, lane]), FANOUT * node + lane
+        link, place = int64(tree.links[node, lane]), FANOUT * node + lane
         if link < 0:
             break
         tree.node_info[link, INSERTS_LEFT] -= 1
@@ -107,7 +108,7 @@ def _gather(tree: Boxes, place: int, stack: Slots, labels: Slots) -> int:
 def insert(tree: Boxes, points: Points, labels: Slots, places: Slots) -> bool:
     """Add `points[labels]`. False, and a broken tree, if the arrays are too short."""
     for label in labels:
-        place = _try_insert(tree, points[label], np.int64(label), places)
+        place = _try_insert(tree, points[label], int64(label), places)
         if place == _DONE:
             continue
         stack = np.empty(FANOUT * (tree.used[DEEPEST] + 1), np.int32)

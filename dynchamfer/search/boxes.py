@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from dynchamfer.compiled import simd
+from dynchamfer.compiled.casts import int64, uint32, uint64
 from dynchamfer.compiled.jit import allocating_kernel, inline, subroutine
 from dynchamfer.inputs import Floats, Ids, Points, Slots
 
@@ -22,6 +23,7 @@ STUB = NO_CHILD = 0
 PLACE, SIZE = 0, 1  # Columns of `leaf_info` and `node_info`. A node's size is that at its build.
 START, DEPTH, INSERTS_LEFT = 2, 3, 4  # Further columns of `node_info`.
 NODES, LEAVES, DEEPEST = 0, 1, 2  # Entries of `used`.
+MANY_COPIES = 3  # A further one: whether some point has more copies than a leaf holds.
 
 _LABEL_BITS = 32
 _LABEL_MASK = (1 << _LABEL_BITS) - 1
@@ -48,7 +50,7 @@ def allocate(leaves: int, dim: int, dtype: DTypeLike) -> Boxes:
         leaves=simd.aligned_empty((leaves, dim, LEAF), dtype),
         labels=np.empty((leaves, LEAF), np.int32),
         leaf_info=np.empty((leaves, 2), np.int32),
-        used=np.zeros(3, np.int64),
+        used=np.zeros(4, np.int64),
     )
 
 
@@ -91,7 +93,7 @@ def fit_node(tree: Boxes, node: int) -> bool:
 @inline
 def _three_axes(first: int, dim: int) -> tuple[int, int, int]:
     """Passes over the points take three axes at once. Past the last, they repeat it."""
-    return np.uint64(first), np.uint64(min(first + 1, dim - 1)), np.uint64(min(first + 2, dim - 1))
+    return uint64(first), uint64(min(first + 1, dim - 1)), uint64(min(first + 2, dim - 1))
 
 
 @inline
@@ -106,7 +108,7 @@ def _bounding_box(points: Points, keys: Ids, low: Floats, extent: Floats) -> Non
         point = points[keys[0] & _LABEL_MASK]
         xs, ys, zs = (point[x], point[x]), (point[y], point[y]), (point[z], point[z])
         for key in keys:
-            point = points[np.uint64(key & _LABEL_MASK)]
+            point = points[uint64(key & _LABEL_MASK)]
             xs, ys, zs = _widen(xs, point[x]), _widen(ys, point[y]), _widen(zs, point[z])
         for axis, span in ((x, xs), (y, ys), (z, zs)):
             low[axis], extent[axis] = span[0], np.float64(span[1]) - np.float64(span[0])
@@ -136,13 +138,13 @@ def _radix_sort(keys: Ids, spare: Ids, key_bits: int, buckets: Slots) -> None:
         for digit in range(mask + 1):
             buckets[digit] = 0
         for key in source:
-            buckets[np.uint64((key >> shift) & mask)] += 1
+            buckets[uint64((key >> shift) & mask)] += 1
         total = 0
         for digit in range(mask + 1):
             total, buckets[digit] = total + buckets[digit], total
         for key in source:
-            bucket = np.uint64((key >> shift) & mask)
-            target[np.uint32(buckets[bucket])] = key
+            bucket = uint64((key >> shift) & mask)
+            target[uint32(buckets[bucket])] = key
             buckets[bucket] += 1
         source, target = target, source
     if passes % 2:
@@ -151,8 +153,11 @@ def _radix_sort(keys: Ids, spare: Ids, key_bits: int, buckets: Slots) -> None:
 
 
 @subroutine
-def _sort_by_morton(points: Points, keys: Ids, spare: Ids, box: Floats, tables: Slots) -> None:
-    """Sort by keys made for these points' own box. Each bit halves the longest side left."""
+def _sort_by_morton(points: Points, keys: Ids, spare: Ids, box: Floats, tables: Slots) -> bool:
+    """Sort by keys made for these points' own box, and tell whether they are all copies of one.
+
+    Each bit halves the longest side left.
+    """
     low, extent, side, axis_bits = box[0], box[1], box[2], box[3]
     _bounding_box(points, keys, low, extent)
     for axis in range(len(side)):
@@ -173,22 +178,23 @@ def _sort_by_morton(points: Points, keys: Ids, spare: Ids, box: Floats, tables: 
         # Copies of one point keep their order, and are split by position.
         keys[position] = keys[position] & _LABEL_MASK | (0 if key_bits else position << _LABEL_BITS)
     if key_bits == 0:
-        return
+        return True
     for first in range(0, len(side), 3):
         x, y, z = _three_axes(first, len(side))
         if axis_bits[x] + axis_bits[y] + axis_bits[z] == 0:
             continue
-        scale_x = _spread_bits(np.int64(x), axis_of_bit[:key_bits], extent[x], tables[0])
-        scale_y = _spread_bits(np.int64(y), axis_of_bit[:key_bits], extent[y], tables[1])
-        scale_z = _spread_bits(np.int64(z), axis_of_bit[:key_bits], extent[z], tables[2])
+        scale_x = _spread_bits(int64(x), axis_of_bit[:key_bits], extent[x], tables[0])
+        scale_y = _spread_bits(int64(y), axis_of_bit[:key_bits], extent[y], tables[1])
+        scale_z = _spread_bits(int64(z), axis_of_bit[:key_bits], extent[z], tables[2])
         low_x, low_y, low_z = low[x], low[y], low[z]
         for position in range(len(keys)):
-            point = points[np.uint64(keys[position] & _LABEL_MASK)]
-            key = tables[0, np.uint32((point[x] - low_x) * scale_x)]
-            key |= tables[1, np.uint32((point[y] - low_y) * scale_y)]
-            key |= tables[2, np.uint32((point[z] - low_z) * scale_z)]
-            keys[position] |= np.int64(key) << _LABEL_BITS
+            point = points[uint64(keys[position] & _LABEL_MASK)]
+            key = tables[0, uint32((point[x] - low_x) * scale_x)]
+            key |= tables[1, uint32((point[y] - low_y) * scale_y)]
+            key |= tables[2, uint32((point[z] - low_z) * scale_z)]
+            keys[position] |= int64(key) << _LABEL_BITS
     _radix_sort(keys, spare, key_bits, tables[0])
+    return False
 
 
 @inline
@@ -198,7 +204,7 @@ def _split(keys: Ids) -> int:
     start, length = 0, len(keys)
     while length > 1:
         half = length >> 1
-        start += 0 if (keys[np.uint64(start + half)] >> bit) & 1 else half
+        start += 0 if (keys[uint64(start + half)] >> bit) & 1 else half
         length -= half
     return start + 1
 
@@ -230,7 +236,7 @@ def _add_leaf(tree: Boxes, place: int, points: Points, keys: Ids) -> int:
         x, y, z = _three_axes(first, len(block))
         for lane in range(len(keys)):
             labels[lane] = label = keys[lane] & _LABEL_MASK
-            point = points[np.uint64(label)]
+            point = points[uint64(label)]
             block[x, lane], block[y, lane], block[z, lane] = point[x], point[y], point[z]
     return ~leaf
 
@@ -252,23 +258,24 @@ def _grow_subtree(
         starts[0], sizes[0] = tree.node_info[node, START], tree.node_info[node, SIZE]
         for child in range(1, FANOUT):
             all_sizes = simd.load(sizes, (0,), FANOUT)
-            size = np.int64(simd.highest(all_sizes))
+            size = int64(simd.highest(all_sizes))
             if size <= LEAF:
                 break
             largest = simd.lowest_bit(simd.bits(all_sizes == size))
             start = starts[largest]
             part = keys[start : start + size]
             if (part[0] ^ part[-1]) >> _LABEL_BITS == 0:
-                _sort_by_morton(points, part, spare[start : start + size], box, tables)
+                room = spare[start : start + size]
+                tree.used[MANY_COPIES] |= _sort_by_morton(points, part, room, box, tables)
             sizes[largest] = lower = _split(part)
             starts[child], sizes[child] = start + lower, size - lower
         for child in range(FANOUT):
-            start, size, here = starts[child], np.int64(sizes[child]), FANOUT * node + child
+            start, size, here = starts[child], int64(sizes[child]), FANOUT * node + child
             if size > LEAF:
                 if tree.used[NODES] == len(tree.links):
                     return False
                 depth = tree.node_info[node, DEPTH] + 1
-                tree.links[node, child] = _add_node(tree, here, np.int64(start), size, depth)
+                tree.links[node, child] = _add_node(tree, here, int64(start), size, depth)
             elif size:
                 if tree.used[LEAVES] == len(tree.leaves):
                     return False

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from dynchamfer.compiled.casts import int64
 from dynchamfer.compiled.jit import kernel
 from dynchamfer.compiled.threads import run_ranges
 from dynchamfer.distances import pair_cost
@@ -21,11 +22,13 @@ def suits_boxes(dim: int, metric: str) -> bool:
 
 
 @kernel
-def _scan(queries: Cloud, targets: Cloud, l1: bool, matches: Matches, start: int, stop: int) -> None:
+def _scan(
+    queries: Cloud, targets: Cloud, l1: bool, matches: Matches, start: int, stop: int
+) -> None:
     for query in range(start, stop):
-        row, nearest, lowest = np.int64(queries.rows[query]), targets.rows[0], np.inf
+        row, nearest, lowest = int64(queries.rows[query]), targets.rows[0], np.inf
         for other in targets.rows:
-            cost = pair_cost(queries.points, row, targets.points, np.int64(other), l1)
+            cost = pair_cost(queries.points, row, targets.points, int64(other), l1)
             if cost < lowest:
                 nearest, lowest = other, cost
         matches.rows[query], matches.costs[query] = nearest, lowest

@@ -68,6 +68,8 @@ def search(codes: Codes, size: int, targets: Points, queries: Cloud) -> Matches:
 class ProductIndex:
     """Codes for one side of a store, labelled by slot."""
 
+    _codes: Codes
+
     def __init__(self, store: PointStore, side: int) -> None:
         self._store, self._side = store, side
         self._size = self._adds_left = 0

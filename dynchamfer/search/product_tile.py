@@ -11,8 +11,10 @@ from dynchamfer.compiled.simd import broadcast, shuffle
 
 
 def _has_wide_registers() -> bool:
-    features = config.CPU_FEATURES  # type: ignore[attr-defined]
-    return "+avx512bw" in (binding.get_host_cpu_features().flatten() if features is None else features)
+    features = config.CPU_FEATURES
+    return "+avx512bw" in (
+        binding.get_host_cpu_features().flatten() if features is None else features
+    )
 
 
 # Two registers a row, and all but four of the processor's registers in use.

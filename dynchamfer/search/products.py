@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynchamfer.compiled import simd
+from dynchamfer.compiled.casts import int64, uint64
 from dynchamfer.compiled.jit import inline, kernel, subroutine, summing_kernel
 from dynchamfer.distances import pair_cost
 from dynchamfer.inputs import Floats, Points, Slots
@@ -124,7 +125,7 @@ def _pack(queries: Points, rows: Slots, centre: Floats, scratch: Scratch) -> Non
 @inline
 def _floors(codes: Codes, first_row: int, row: int, weights: Any, scratch: Scratch) -> Any:
     """The lowest that each query's cost to a row can be, less |query|^2."""
-    terms = codes.terms[np.uint64(first_row + row)]
+    terms = codes.terms[uint64(first_row + row)]
     products = simd.to_float64(simd.load(scratch.tile, (row,), LANES))
     return simd.multiply_add(weights * terms[SCALE], products, terms[SQUARE] * (1 - _ROUNDING))
 
@@ -144,7 +145,10 @@ def _nominate(
     if not hopeful:
         return found
     for row in range(rows):
-        floors, terms = _floors(codes, first_row, row, weights, scratch), codes.terms[first_row + row]
+        floors, terms = (
+            _floors(codes, first_row, row, weights, scratch),
+            codes.terms[first_row + row],
+        )
         simd.store(scratch.floors, (row,), floors)
         tops = simd.multiply_add(weights, -2.0 * slack * terms[SCALE], floors)
         ceilings = simd.minimum(tops + 2 * _ROUNDING * terms[SQUARE], ceilings)
@@ -178,7 +182,7 @@ def _recheck(
         query = scratch.candidates[candidate, 0]
         if scratch.candidate_floors[candidate] <= terms[_CEILING, query]:
             label = codes.labels[scratch.candidates[candidate, 1]]
-            cost = pair_cost(queries, np.int64(rows[query]), targets, np.int64(label), False)
+            cost = pair_cost(queries, int64(rows[query]), targets, int64(label), False)
             if cost < costs[query]:
                 nearest[query], costs[query] = label, cost
                 ceiling = cost * (1 + _ROUNDING) - terms[SQUARE, query] * (1 - _ROUNDING)

@@ -1,0 +1,137 @@
+"""Collections of shapes for reconstruction: ModelNet40 (Wu et al., 2015) and ShapeNetPart."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import h5py
+import numpy as np
+import pooch
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from datasets import generated, shapenet
+from datasets.pair import sha256
+from datasets.sources import Folders, Unavailable, download, find, readable
+
+Shapes = NDArray[np.float32]  # (shapes, points, 3)
+
+_MODELNET_URL = (
+    "https://github.com/ma-xu/pointMLP-pytorch/releases/download/Modenet40_dataset/"
+    "modelnet40_ply_hdf5_2048.zip"
+)
+_MODELNET_CHECKSUMS = {
+    "ply_data_train0.h5": "3176385ffc31a7b6b5af22191fd920d1",
+    "ply_data_test0.h5": "e9732e6d83b09e79e9a7617df058adee",
+}
+_MODELNET_ADVICE = "Unpack modelnet40_ply_hdf5_2048.zip into the DATA folder."
+_SPLITS = ("train", "val", "test")
+
+
+class Splits(NamedTuple):
+    """Each shape is centred in a box whose longest side is 1."""
+
+    label: str
+    train: Shapes
+    val: Shapes
+    test: Shapes
+
+    def digest(self) -> str:
+        return "".join(sha256(shapes)[:6] for shapes in (self.train, self.val, self.test))
+
+
+def to_unit_box(shapes: Shapes) -> Shapes:
+    low, high = shapes.min(axis=1, keepdims=True), shapes.max(axis=1, keepdims=True)
+    longest = (high - low).max(axis=2, keepdims=True)
+    if not (np.isfinite(longest) & (longest > 0)).all():
+        raise ValueError("a shape is a single point, or has NaN or infinity")
+    return (shapes - (low + high) / 2) / longest
+
+
+def _splits(name: str, full_size: int | None, parts: dict[str, Shapes]) -> Splits:
+    if "train" not in parts or "test" not in parts:
+        raise ValueError(f"it needs a train and a test split, and has {', '.join(parts)}")
+    if "val" not in parts:
+        shuffled = np.random.default_rng(0).permutation(parts["train"])
+        parts["val"], parts["train"] = np.split(shuffled, [max(len(shuffled) // 10, 1)])
+    subset = full_size not in (None, sum(map(len, parts.values())))
+    return Splits(name + " (subset)" * subset, *(to_unit_box(parts[split]) for split in _SPLITS))
+
+
+def _read_packs(folder: Path, points: int) -> dict[str, Shapes]:
+    parts = {}
+    for split in _SPLITS:
+        packs = []
+        for path in sorted(folder.glob(f"*{split}*.h5")):
+            with h5py.File(path) as file:
+                packs.append(file["data"][:, :points, :3].astype(np.float32))
+        if packs:
+            parts[split] = np.concatenate(packs)
+    return parts
+
+
+def _read_shape_folders(root: Path, points: int) -> dict[str, Shapes]:
+    """The original release, with or without normals. Each shape is resampled to one size."""
+    parts, rng = {}, np.random.default_rng(0)
+    for split in _SPLITS:
+        listing, shapes = root / "train_test_split" / f"shuffled_{split}_file_list.json", []
+        for entry in tqdm(json.loads(listing.read_bytes()), f"Reading {split}", disable=None):
+            synset, name = entry.split("/")[-2:]
+            plain = root / synset / "points" / f"{name}.pts"
+            path = plain if plain.exists() else root / synset / f"{name}.txt"
+            cloud = np.loadtxt(path, np.float32, usecols=(0, 1, 2), ndmin=2)
+            shapes.append(cloud[np.resize(rng.permutation(len(cloud)), points)])
+        parts[split] = np.stack(shapes)
+    return parts
+
+
+def _shapenetpart(folders: Folders, points: int) -> Splits:
+    if pack := shapenet.find_test_pack(folders):
+        parts = _read_packs(pack.parent, points)
+    elif listing := find(folders, "train_test_split/shuffled_train_file_list.json"):
+        parts = _read_shape_folders(listing.parent.parent, points)
+    else:
+        raise Unavailable(shapenet.ADVICE)
+    return _splits("ShapeNetPart", 16_881, parts)
+
+
+def _modelnet40(folders: Folders, points: int) -> Splits:
+    pack = find(folders, "[mM]odel[nN]et40*/*test*.h5")
+    if pack is None:  # Checksums are published for the packs, but not for their archive.
+        files = [
+            Path(file) for file in download(_MODELNET_URL, None, _MODELNET_ADVICE, pooch.Unzip())
+        ]
+        pack = next(file for file in files if file.suffix == ".h5")
+        for name, checksum in _MODELNET_CHECKSUMS.items():
+            if pooch.file_hash(str(pack.with_name(name)), "md5") != checksum:
+                raise Unavailable(f"the downloaded {name} has a wrong checksum. {_MODELNET_ADVICE}")
+    return _splits("ModelNet40", 12_308, _read_packs(pack.parent, points))
+
+
+def _generated(folders: Folders, points: int) -> Splits:
+    rng = np.random.default_rng(0)
+    shapes = np.stack([generated.random_shape(points, rng) for _ in range(320)])
+    return _splits("Generated shapes", None, {"train": shapes[:260], "test": shapes[260:]})
+
+
+COLLECTIONS: dict[str, Callable[[Folders, int], Splits]] = {
+    "modelnet40": _modelnet40,
+    "shapenetpart": _shapenetpart,
+    "generated": _generated,
+}
+
+
+def thinned(splits: Splits, most: int | None) -> Splits:
+    """At most so many shapes in each split, taken evenly since packs may be sorted by class."""
+    parts = splits.train, splits.val, splits.test
+    if most is None or max(map(len, parts)) <= most:
+        return splits
+    kept = (part[np.linspace(0, len(part) - 1, min(most, len(part)), dtype=int)] for part in parts)
+    return Splits(splits.label.removesuffix(" (subset)") + " (subset)", *kept)
+
+
+def load(name: str, folders: Folders, points: int) -> Splits:
+    """Shapes of `points` points, or of fewer if the packs have no more."""
+    with readable():
+        return COLLECTIONS[name](folders, points)

@@ -1,0 +1,13 @@
+from .comparison import Comparison as Comparison
+from .dynamic import DynamicChamfer as DynamicChamfer
+from .dynamic import Estimate as Estimate
+from .exact.tracker import ExactChamfer as ExactChamfer
+from .oracles.exact import Certified as Certified
+from .oracles.exact import ExactOracle as ExactOracle
+from .oracles.faiss_oracles import FaissFlat as FaissFlat
+from .oracles.faiss_oracles import FaissHNSW as FaissHNSW
+from .oracles.faiss_oracles import FaissIVF as FaissIVF
+from .oracles.protocol import Oracle as Oracle
+from .probe import TreeProbe as TreeProbe
+from .static import chamfer_distance as chamfer_distance
+from .static import compare as compare

@@ -1,0 +1,1 @@
+"""The GeoCD paper's reconstruction tables, with controls. Needs torch."""

@@ -1,0 +1,73 @@
+"""`python -m experiments.reconstruction`, or the same under torchrun."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+
+from datasets import shapes
+from datasets.sources import Unavailable
+from dynchamfer.atomic import replacing
+from experiments import options
+from experiments.reconstruction import processes
+from experiments.reconstruction.presets import PRESETS
+from experiments.reconstruction.study import Result, report, run_study
+
+
+def _write(result: Result, stem: Path) -> None:
+    arrays: dict[str, Any] = result.examples
+    with replacing(stem.with_suffix(".npz")) as scratch:
+        np.savez_compressed(scratch, **arrays)
+    with replacing(stem.with_suffix(".csv")) as scratch:
+        result.table.to_csv(scratch, index=False)
+    print(f"\n{stem}.csv\n{report(result.table)}", flush=True)
+
+
+def main(
+    preset: Annotated[str, typer.Option(help=f"One of {', '.join(PRESETS)}.")] = "quick",
+    data: options.Data = "",
+    sets: options.Sets = "",
+    networks: Annotated[
+        str, typer.Option(help="With commas; all of the preset's by default.")
+    ] = "",
+    epochs: Annotated[int, typer.Option(min=0, help="Of pre-training; 0 takes the preset's.")] = 0,
+    seeds: Annotated[int, typer.Option(min=1, help="Of fine-tuning.")] = 3,
+    device: Annotated[str, typer.Option(help="A GPU if there is one, by default.")] = "",
+    out: Path = Path("results"),
+) -> None:
+    """Pre-train with CD, and fine-tune with GeoCD and its controls. Finished epochs are kept.
+
+    With no data folder, the quick preset takes generated shapes. The exit status is 1 if a data
+    set could not be had.
+    """
+    options.check_names([preset], PRESETS)
+    folders, (points, schedule, most) = options.folders(data), PRESETS[preset]
+    default = ["generated"] if preset == "quick" and not folders else ["modelnet40", "shapenetpart"]
+    names, chosen = options.names(sets, shapes.COLLECTIONS), options.names(networks, schedule)
+    folder, missing = out / "reconstruction", False
+    with processes.join(device) as process:
+        for name in names or default:
+            try:
+                splits = shapes.load(name, folders, points)
+            except Unavailable as error:
+                print(f"{name} did not run: {error}", file=sys.stderr)
+                missing = True
+                continue
+            splits = shapes.thinned(splits, most)
+            for network in chosen or schedule:
+                ablate, length = (
+                    network == "AE" and name != "shapenetpart",
+                    epochs or schedule[network],
+                )
+                result = run_study(
+                    network, splits, length, seeds, ablate, folder / "checkpoints", process
+                )
+                if process.rank == 0:
+                    _write(result, folder / f"{preset}-{name}-{network}")
+    raise typer.Exit(int(missing))
+
+
+if __name__ == "__main__":
+    typer.run(main)

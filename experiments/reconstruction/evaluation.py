@@ -1,0 +1,42 @@
+"""The paper's three measures of a reconstruction."""
+
+import numpy as np
+import torch
+from torch import nn
+
+import dynchamfer as dc
+from datasets.shapes import Shapes
+from experiments.reconstruction.presets import BATCH
+from experiments.reconstruction.processes import Process
+
+MEASURES = ("cd_e3", "hd_e2", "f1")
+
+
+@torch.no_grad()
+def reconstruct(model: nn.Module, shapes: Shapes, device: torch.device) -> Shapes:
+    model.eval()
+    batches = torch.from_numpy(shapes).split(BATCH)
+    return torch.cat([model(batch.to(device)).cpu() for batch in batches]).numpy()
+
+
+def measure(predictions: Shapes, targets: Shapes) -> np.ndarray:
+    """By shape: 1000 times CD, 100 times Hausdorff, and F1 in percent at 1% of the box diagonal."""
+    diagonals = np.linalg.norm(np.ptp(targets, axis=1), axis=1)
+    return np.array(
+        [
+            (
+                1e3 * each.chamfer(convention="pytorch3d"),
+                1e2 * each.hausdorff(),
+                1e2 * each.f_score(0.01 * diagonal),
+            )
+            for each, diagonal in zip(dc.compare(predictions, targets), diagonals, strict=True)
+        ]
+    )
+
+
+def evaluate(model: nn.Module, shapes: Shapes, process: Process) -> dict[str, float]:
+    own, sums = process.share(torch.from_numpy(shapes)).numpy(), np.zeros(len(MEASURES))
+    if len(own):
+        sums = measure(reconstruct(model, own, process.device), own).sum(axis=0)
+    means = process.total(torch.from_numpy(sums).float()) / len(shapes)
+    return dict(zip(MEASURES, means.tolist(), strict=True))

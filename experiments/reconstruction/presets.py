@@ -1,0 +1,48 @@
+"""What is trained, with which losses, and for how long."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from geodesic import chamfer_loss, geocd_loss
+from geodesic.networks import ptv3
+from geodesic.networks.autoencoder import Autoencoder
+
+BATCH = 8
+
+
+class Network(NamedTuple):
+    make: Callable[[int], nn.Module]  # Of the number of points.
+    learning_rate: float
+
+
+NETWORKS = {
+    "AE": Network(Autoencoder, 5e-4),
+    "PTv3": Network(partial(ptv3.PTv3Autoencoder, size=ptv3.PAPER), 1e-4),
+    # With the paper's 1e-4, so few epochs would leave it far from trained.
+    "PTv3-small": Network(partial(ptv3.PTv3Autoencoder, size=ptv3.SMALL), 5e-4),
+}
+
+LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "CD": chamfer_loss,
+    "unsquared CD": partial(chamfer_loss, metric="euclidean"),
+    "GeoCD": geocd_loss,
+    "GeoCD as released": partial(geocd_loss, hops=1, fill=1e6, undirected=True),
+    "GeoCD k=3": partial(geocd_loss, k=3),
+    "GeoCD k=10": partial(geocd_loss, k=10),
+}
+
+
+class Preset(NamedTuple):
+    points: int
+    epochs: dict[str, int]  # Of pre-training, by network.
+    most_shapes: int | None = None  # In each split.
+
+
+PRESETS = {
+    "quick": Preset(256, {"AE": 10, "PTv3-small": 5}, 240),
+    "cpu": Preset(2048, {"AE": 40, "PTv3-small": 40}),
+    "paper": Preset(2048, {"AE": 100, "PTv3": 100}),
+}

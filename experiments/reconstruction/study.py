@@ -1,0 +1,94 @@
+"""One network on one collection: pre-train with CD, and fine-tune with each loss from there."""
+
+import hashlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from datasets.shapes import Shapes, Splits
+from experiments.reconstruction.evaluation import MEASURES, evaluate, reconstruct
+from experiments.reconstruction.processes import Process
+from experiments.reconstruction.training import Run, new_model, train
+
+UNTUNED = "none"
+TABLE_1 = ("CD", "unsquared CD", "GeoCD", "GeoCD as released")
+TABLE_2 = ("GeoCD k=3", "GeoCD", "GeoCD k=10")
+_TABLE_3_EPOCHS, _EXAMPLES = 3, 3
+
+
+class Result(NamedTuple):
+    table: pd.DataFrame  # A row for each loss, seed and epoch of fine-tuning.
+    examples: dict[str, Shapes]  # A few test shapes, and their reconstructions by loss.
+
+
+def run_study(
+    network: str,
+    splits: Splits,
+    epochs: int,
+    seeds: int,
+    ablate: bool,
+    folder: Path,
+    process: Process,
+) -> Result:
+    """`ablate` adds the runs of the paper's Tables 2 and 3."""
+
+    def checkpoint(*identity: Any) -> Path:
+        digest = hashlib.sha256(repr((splits.digest(), identity)).encode()).hexdigest()
+        return folder / f"{network}-{digest[:16]}.pt"
+
+    shown = splits.test[np.linspace(0, len(splits.test) - 1, _EXAMPLES + 2, dtype=int)[1:-1]]
+    first = Run(network, "CD", 0)
+    history, start = train(first, splits, epochs, checkpoint(first), process)
+    best = 1 + int(np.argmin([entry["val"]["cd_e3"] for entry in history]))
+    model = new_model(network, splits, start, process)
+    about = {
+        "label": splits.label,
+        "shapes": "/".join(str(len(shapes)) for shapes in splits[1:]),
+        "points": splits.train.shape[1],
+        "sha256": splits.digest(),
+        "network": network,
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "pretraining_epochs": len(history),
+        "best_epoch": best,
+    }
+    rows = [{"loss": UNTUNED, "seed": 0, "epochs": 0, **evaluate(model, splits.test, process)}]
+    examples = {"target": shown, UNTUNED: reconstruct(model, shown, process.device)}
+    for loss in dict.fromkeys(TABLE_1 + TABLE_2 * ablate):
+        for seed in range(seeds):
+            run = Run(network, loss, seed)
+            # A longer run has a checkpoint of its own, so that the first epoch's weights last.
+            for length in (1, _TABLE_3_EPOCHS) if ablate and loss == "GeoCD" else (1,):
+                tuned = train(run, splits, length, checkpoint(run, best, length), process, start)
+                if length == 1 and seed == 0:
+                    model = new_model(network, splits, tuned.weights, process)
+                    examples[loss] = reconstruct(model, shown, process.device)
+            for epoch, entry in enumerate(tuned.history, 1):
+                times = {"step_seconds": entry["step_seconds"]}
+                rows.append({"loss": loss, "seed": seed, "epochs": epoch, **entry["test"], **times})
+    return Result(pd.DataFrame([about | row for row in rows]), examples)
+
+
+def _cell(values: "pd.Series[float]") -> str:
+    return f"{values.mean():.2f}" + (f" ± {values.std():.2f}" if len(values) > 1 else "")
+
+
+def report(table: pd.DataFrame) -> str:
+    """The paper's tables, as the mean and the standard deviation over fine-tuning seeds."""
+    table = table.assign(step_ms=1e3 * table["step_seconds"])
+    one_epoch, ablated = table[table["epochs"] <= 1], table["epochs"].max() > 1
+    parts: list[tuple[str, pd.DataFrame, str, list[str]]] = [
+        ("Table 1", one_epoch[one_epoch["loss"].isin([UNTUNED, *TABLE_1])], "loss", [])
+    ]
+    if ablated:
+        parts.append(("Table 2", one_epoch[one_epoch["loss"].isin(TABLE_2)], "loss", ["step_ms"]))
+        parts.append(("Table 3", table[table["loss"] == "GeoCD"], "epochs", []))
+    row = table.iloc[0]
+    lines = [
+        f"{row.label}, {row.shapes} shapes of {row.points} points; {row.network}, "
+        f"{row.parameters:,} parameters; best of {row.pretraining_epochs} epochs: {row.best_epoch}"
+    ]
+    for title, rows, by, more in parts:
+        lines += [title, rows.groupby(by, sort=False)[[*MEASURES, *more]].agg(_cell).to_string()]
+    return "\n".join(lines)

@@ -1,0 +1,38 @@
+"""The losses as torch modules."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor, nn
+
+from geodesic.chamfer import chamfer_loss
+from geodesic.geocd import geocd_loss
+
+
+class _Loss(nn.Module):
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        super().__init__()
+        inspect.signature(function).bind(None, None, **options)
+        self._function, self.options = function, options
+
+    def forward(self, x: Tensor, y: Tensor, **per_batch: Any) -> Any:
+        """`per_batch` takes what changes from call to call, such as `x_lengths`."""
+        return self._function(x, y, **(self.options | per_batch))
+
+    def extra_repr(self) -> str:
+        return ", ".join(f"{name}={value!r}" for name, value in self.options.items())
+
+
+class GeoCDLoss(_Loss):
+    """`geocd_loss` with fixed options."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(geocd_loss, options)
+
+
+class ChamferLoss(_Loss):
+    """`chamfer_loss` with fixed options."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(chamfer_loss, options)

@@ -1,0 +1,99 @@
+"""GeoCD as its equations state it, in dense NumPy. This is the specification of `geocd_loss`.
+
+After "GeoCD: A Differential Local Approximation for Geodesic Chamfer Distance" (Alonso, Li and Li,
+arXiv 2506.23478). Time is cubic in the points and memory quadratic.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import logsumexp
+
+from dynchamfer.inputs import Floats, as_cloud
+from geodesic.options import Scale, check_options
+
+MAX_POINTS = 16_384
+
+
+def knn_graph(z: Floats, k: int, fill: float, scale: float, undirected: bool) -> Floats:
+    """Equation 2, with entries capped at `fill`. Ties go to the lower index."""
+    squares = np.zeros((len(z), len(z)))
+    for axis in z.T:
+        squares += (axis[:, None] - axis[None, :]) ** 2
+    np.fill_diagonal(squares, -1)  # A point sorts first in its own row, even among its copies.
+    is_edge = np.zeros(squares.shape, bool)
+    np.put_along_axis(is_edge, squares.argsort(axis=1, kind="stable")[:, : k + 1], True, axis=1)
+    if undirected:
+        is_edge = is_edge | is_edge.T
+    np.fill_diagonal(squares, 0)
+    return np.where(is_edge, np.minimum(np.sqrt(squares) / scale, fill), fill)
+
+
+def add_hop(distances: Floats, graph: Floats) -> Floats:
+    """Equation 3: the min-plus product."""
+    return np.minimum(distances, [(row[:, None] + graph).min(axis=0) for row in distances])
+
+
+def softmin(distances: Floats, temperature: float) -> Floats:
+    """Equation 4, for each row."""
+    return -temperature * logsumexp(-distances / temperature, axis=1)
+
+
+def geodesic_distances(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    k: int = 5,
+    hops: int = 2,
+    fill: float = 1.0,
+    scale: Scale = "auto",
+    mask: float | None = None,
+    undirected: bool = False,
+) -> Floats:
+    """The (N + M, N + M) matrix of shortest paths of at most `hops` edges, over `scale`.
+
+    The rows of x come first. The options are those of `geocd_loss`.
+    """
+    check_options(k, hops, fill, scale, 1.0, mask)
+    x, y = as_cloud(x, "x").astype(np.float64), as_cloud(y, "y").astype(np.float64)
+    if x.shape[1] != y.shape[1]:
+        raise ValueError(f"x has {x.shape[1]} coordinates a point, and y {y.shape[1]}")
+    size = len(x) + len(y)
+    if size > MAX_POINTS:
+        raise ValueError(f"the dense reference takes {MAX_POINTS:,} points: use geocd_loss")
+    if scale == "auto":
+        scale = float(np.ptp(y, axis=0).max()) or 1.0
+
+    graph = knn_graph(np.vstack([x, y]), k, fill, scale, undirected)
+    in_x = np.arange(size) < len(x)
+    crossing = (in_x[:, None] != in_x[None, :]) & (graph < fill)
+    masked = (crossing & (graph <= (-1 if mask is None else mask))).any(axis=1)
+    distances = graph
+    for _ in range(min(hops, size - 1) - 1):
+        distances = np.where(masked[:, None], graph, add_hop(distances, graph))
+    return distances
+
+
+def geocd(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    k: int = 5,
+    hops: int = 2,
+    fill: float = 1.0,
+    scale: Scale = "auto",
+    temperature: float = 1.0,
+    mask: float | None = None,
+    undirected: bool = False,
+) -> float:
+    """Equation 5, for clouds of shape (N, D) and (M, D).
+
+    >>> geocd([[0.0, 0.0]], [[0.3, 0.4]], scale=1.0)
+    1.0
+    """
+    check_options(k, hops, fill, scale, temperature, mask)
+    distances = geodesic_distances(
+        x, y, k=k, hops=hops, fill=fill, scale=scale, mask=mask, undirected=undirected
+    )
+    n = np.shape(x)[0]
+    x_to_y, y_to_x = distances[:n, n:], distances[n:, :n]
+    return float(softmin(x_to_y, temperature).mean() + softmin(y_to_x, temperature).mean())

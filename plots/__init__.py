@@ -1,0 +1,1 @@
+"""Figures from result files. Nothing here computes a distance."""

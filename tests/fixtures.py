@@ -1,0 +1,28 @@
+"""Inputs with known answers, and brute force."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+METRICS = ("euclidean", "sqeuclidean", "cityblock")
+
+# The nearest distances are 0 and 1 from A, and 0, 5 and 2 from B.
+FIXTURE_A = [(0, 0, 0), (1, 0, 0)]
+FIXTURE_B = [(0, 0, 0), (1, 3, 4), (-2, 0, 0)]
+CONVENTION_VALUES = {
+    "pytorch3d": 61 / 6,
+    "kaolin": 61 / 6,
+    "chamferdist": 1,
+    "pcu": 17 / 6,
+    "open3d": 17 / 6,
+    "pdal": 30,
+    "cd-l1": 17 / 12,
+}
+
+
+def nearest_distances(a, b, metric="euclidean"):
+    return cdist(np.asarray(a, float), np.asarray(b, float), metric).min(axis=1)
+
+
+def brute_force(a, b, metric="euclidean", symmetric=False, reduction="sum"):
+    pairs = [(a, b), (b, a)][: 1 + symmetric]
+    return sum(getattr(np, reduction)(nearest_distances(*pair, metric)) for pair in pairs)
