@@ -3,10 +3,12 @@
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from time import perf_counter, sleep
 from typing import Any
 
 import datasets
+from datasets import shapes
 from datasets.pair import Pair
 from datasets.sources import Folders, Unavailable
 from dynchamfer.replay.methods import Method
@@ -22,13 +24,24 @@ _SPIN_SECONDS = 0.12
 missing: set[str] = set()
 
 
+@contextmanager
+def _leaving_out(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Unavailable as error:
+        missing.add(name)
+        print(f"{name} is left out: {error}", file=sys.stderr)
+
+
 def available(names: Iterable[str], folders: Folders) -> Iterator[tuple[str, Pair]]:
     for name in names:
-        try:
+        with _leaving_out(name):
             yield name, datasets.load(name, folders)
-        except Unavailable as error:
-            missing.add(name)
-            print(f"{name} is left out: {error}", file=sys.stderr)
+
+
+def available_shapes(name: str, folders: Folders) -> Iterator[shapes.Splits]:
+    with _leaving_out(name):
+        yield shapes.load(name, folders, 2048)
 
 
 def best_seconds(calls: Mapping[str, Callable[[], Any]], budget: float = 0.45) -> dict[str, float]:

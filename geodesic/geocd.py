@@ -1,12 +1,14 @@
 """The GeoCD loss, exact from the few entries of each row that lie below `fill`."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from geodesic.batches import Clouds, Lengths, as_pair, check_batch_reduction, reduce_batch
-from geodesic.options import Scale, check_options
+from geodesic.options import Scale, Settings, check_options
 from geodesic.search import ops
-from geodesic.search.graph import Limits, Paths, exact_unit
+from geodesic.search.graph import Paths, exact_unit
 
 
 def geocd_loss(
@@ -46,18 +48,65 @@ def geocd_loss(
     check_options(k, hops, fill, scale, temperature, mask)
     check_batch_reduction(batch_reduction)
     pair = as_pair(x, y, x_lengths, y_lengths)
-    scales = _scales(pair.y, scale)
-    n, m = pair.x.points.shape[1], pair.y.points.shape[1]
-    limits = Limits(int(min(hops, n + m - 1)), float(fill), -1.0 if mask is None else float(mask))
-    neighbours, paths = ops.paths(
-        pair.x, pair.y, scales, int(min(k, n + m - 1)), limits, undirected
+    most = pair.x.points.shape[1] + pair.y.points.shape[1] - 1
+    settings = Settings(
+        *(int(min(k, most)), int(min(hops, most)), float(fill), float(temperature)),
+        *(-1.0 if mask is None else float(mask), bool(undirected)),
     )
-
-    edges = _edge_lengths(torch.cat([pair.x.points, pair.y.points], dim=1), neighbours, scales)
-    others = [pair.y.sizes()[:, None].expand(-1, n), pair.x.sizes()[:, None].expand(-1, m)]
-    softmins = _softmin(edges, paths, torch.cat(others, dim=1), fill, temperature)
-    values = pair.x.mean(softmins[:, :n]) + pair.y.mean(softmins[:, n:])
+    arguments = *pair.x, *pair.y, _scales(pair.y, scale), settings
+    values = (
+        _Fused.apply(*arguments)
+        if ops.uses_numba(pair.x.points.device)
+        else _by_tensors(*arguments)
+    )
     return reduce_batch(values, pair, batch_reduction)
+
+
+def _by_tensors(*arguments: Any) -> Tensor:
+    """Each pair's loss, with autograd through the gathered edge lengths."""
+    x, y, (scales, settings) = Clouds(*arguments[:2]), Clouds(*arguments[2:4]), arguments[4:]
+    neighbours, paths = ops.paths(x, y, scales, settings)
+    edges = _edge_lengths(torch.cat([x.points, y.points], dim=1), neighbours, scales)
+    n, m = x.points.shape[1], y.points.shape[1]
+    others = torch.cat([y.sizes()[:, None].expand(-1, n), x.sizes()[:, None].expand(-1, m)], dim=1)
+    softmins = _softmin(edges, paths, others, settings.fill, settings.temperature)
+    return x.mean(softmins[:, :n]) + y.mean(softmins[:, n:])
+
+
+class _Fused(torch.autograd.Function):
+    """`_by_tensors` from one CPU kernel, which finds the gradient along with the value."""
+
+    @staticmethod
+    def forward(
+        context: Any,
+        x: Tensor,
+        x_lengths: Any,
+        y: Tensor,
+        y_lengths: Any,
+        scales: Tensor,
+        settings: Settings,
+    ) -> Tensor:
+        values, *gradients = ops.fused_geocd(
+            Clouds(x, x_lengths), Clouds(y, y_lengths), scales, settings
+        )
+        context.save_for_backward(*gradients, x, x_lengths, y, y_lengths, scales)
+        context.settings = settings
+        return values
+
+    @staticmethod
+    def backward(context: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+        (by_x, by_y, by_scale, *inputs), factors = context.saved_tensors, upstream[0]
+        if not torch.is_grad_enabled():
+            each = factors[:, None, None]
+            return by_x * each, None, by_y * each, None, by_scale * factors, None
+        # The caller wants to differentiate the gradient, so it must come from autograd. A view
+        # keeps y's part in the scale from being counted twice.
+        x, y, scales = (each.view_as(each).requires_grad_() for each in inputs[::2])
+        values = _by_tensors(x, inputs[1], y, inputs[3], scales, context.settings)
+        by_x, by_y, by_scale = torch.autograd.grad(
+            values, (x, y, scales), factors, create_graph=True
+        )
+        return by_x, None, by_y, None, by_scale, None
 
 
 def _scales(target: Clouds, scale: Scale) -> Tensor:

@@ -1,11 +1,22 @@
 """Checks on GeoCD's options, shared by the reference and the torch loss."""
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from dynchamfer.inputs import as_count
 
 Scale = float | Literal["auto"]
+
+
+class Settings(NamedTuple):
+    """The options as the back ends take them."""
+
+    k: int
+    hops: int
+    fill: float
+    temperature: float
+    mask: float  # Negative for no masking.
+    undirected: bool
 
 
 def check_positive(value: float, name: str) -> None:

@@ -148,7 +148,11 @@ def load(typer: Any, array: Any, index: Any, lanes: Any) -> Any:
 @intrinsic
 def store(typer: Any, array: Any, index: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values, vector), align=1)
+        value = values[2]
+        if isinstance(vector.dtype, types.Float):
+            # LLVM would fold a `select` into a masked store, which is very slow on AMD's AVX2.
+            value = _call_llvm(builder, "arithmetic.fence", value)
+        builder.store(value, _address(context, builder, signature, values, vector), align=1)
 
     return (types.void(array, index, vector), generate) if vector.dtype == array.dtype else None
 

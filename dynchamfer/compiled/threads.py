@@ -79,8 +79,9 @@ def run_ranges(
     work: Callable[[int, int], Result], count: int, seconds: float, multiple: int = 1
 ) -> list[Result]:
     """Cover `range(count)` with calls of `work(start, stop)` that start at a `multiple`."""
-    pieces = min(thread_count() * _PIECES_PER_THREAD, int(seconds / _SECONDS_WORTH_A_THREAD))
-    if pieces <= 1 or count <= multiple:
+    threads = min(thread_count(), _allowed.get())
+    pieces = min(threads * _PIECES_PER_THREAD, int(seconds / _SECONDS_WORTH_A_THREAD))
+    if min(threads, pieces) <= 1 or count <= multiple:
         return [work(0, count)]
     step = -(-count // (pieces * multiple)) * multiple
     starts = range(0, count, step)

@@ -174,7 +174,7 @@ def _search_anew(
         for lane in range(len(part)):
             for axis in range(len(block)):
                 block[axis, lane] = sources.leaves[part[lane] // LEAF, axis, part[lane] % LEAF]
-        search_block(targets, block, len(part), walk, None, l1, 1.0)
+        search_block(targets, block, len(part), walk, l1, 1.0)
         for lane in range(len(part)):
             _set_cost(matching, side, sources, reach, int64(part[lane]), walk.costs[lane])
         _spread_each(sources, reach, part)
@@ -197,7 +197,7 @@ def _capture(
 def _is_present(targets: Boxes, point: Floats, l1: bool, block: Floats, walk: Walk) -> bool:
     for axis in range(len(point)):
         block[axis, 0] = point[axis]
-    search_block(targets, block, 1, walk, None, l1, 1.0)
+    search_block(targets, block, 1, walk, l1, 1.0)
     return walk.costs[0] == 0
 
 

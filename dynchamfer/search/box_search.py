@@ -12,7 +12,7 @@ from dynchamfer.compiled.casts import int64, uint32, uint64
 from dynchamfer.compiled.jit import allocating_kernel, inline, subroutine
 from dynchamfer.inputs import Floats, Points, Slots
 from dynchamfer.search.boxes import DEEPEST, FANOUT, LEAF, SIZE, STUB, Boxes
-from dynchamfer.search.ranks import Ranks, enter, forget
+from dynchamfer.search.ranks import Ranks, enter, forget, limits
 
 NOT_FOUND = -1
 _GAP, _ORDER = 0, 1
@@ -122,14 +122,10 @@ def gaps_to_queries(points: Points, box: Points, dim: int, l1: bool) -> Any:
 
 
 @inline
-def costs_to_point(
-    block: Points, points: Points, lane: int, dim: int, l1: bool, fused: bool
-) -> Any:
-    """Unless `fused`, squares are rounded as in NumPy, so that the two see the same ties."""
+def costs_to_point(block: Points, points: Points, lane: int, dim: int, l1: bool) -> Any:
     total = simd.full(block, 0, LEAF)
     for axis in range(dim):
-        apart = simd.load(block, (axis,), LEAF) - points[axis, uint64(lane)]
-        total = add_axis(total, apart, l1) if fused or l1 else total + apart * apart
+        total = add_axis(total, simd.load(block, (axis,), LEAF) - points[axis, uint64(lane)], l1)
     return total
 
 
@@ -165,8 +161,8 @@ def _walk(
     best = simd.select(active, earlier, simd.full(block, -1, LEAF))
     places = simd.load(walk.places, (0,), LEAF)
     worst = simd.highest(best)
-    if ranks is not None:  # A walk that was split up meets its points again.
-        forget(ranks, active)
+    if ranks is not None:
+        forget(ranks)
     open_node(tree, int64(tree.links[STUB, 0]), walk, 0, dim, l1)
     depth = 0
     while depth >= 0:
@@ -191,39 +187,60 @@ def _walk(
         near = simd.bits(gaps_to_queries(points, walk.box, dim, l1) < reach)
         while near:
             point, near = simd.lowest_bit(near), near & (near - 1)
-            costs = costs_to_point(block, points, point, dim, l1, ranks is None)
+            costs = costs_to_point(block, points, point, dim, l1)
             if ranks is None:
                 places = simd.select(costs < best, LEAF * ~link + point, places)
                 best = simd.minimum(costs, best)
             elif simd.bits(costs < best):
-                best = enter(ranks, costs, tree.labels[~link, point], best)
+                enter(ranks, costs, LEAF * ~link + point)
+                best = simd.minimum(limits(ranks), best)
     simd.store(walk.costs, (0,), simd.select(active, best, earlier))
     simd.store(walk.places, (0,), places)
     return depth < 0
 
 
-@subroutine
-def search_block(
-    tree: Boxes, block: Points, count: int, walk: Walk, ranks: Ranks | None, l1: bool, slack: float
-) -> None:
-    """Leave in `walk` a neighbour for each query, within a factor `slack` of the lowest cost.
-
-    With `ranks`, fill those instead.
-    """
+@inline
+def begin(walk: Walk) -> None:
     simd.store(walk.costs, (0,), simd.full(walk.costs, np.inf, LEAF))
     simd.store(walk.places, (0,), simd.full(walk.places, NOT_FOUND, LEAF))
-    dim, start, width = len(block), 0, count
-    while start < count:
-        width = min(width, count - start)
+
+
+@subroutine
+def search_run(
+    tree: Boxes,
+    block: Points,
+    start: int,
+    width: int,
+    walk: Walk,
+    ranks: Ranks | None,
+    l1: bool,
+    slack: float,
+) -> int:
+    """Search for `width` queries from `start`, or for fewer if they are far apart. Says how many.
+
+    With `ranks`, `walk.costs` ends just above each query's k-th lowest cost.
+    """
+    while True:
         lanes = ((1 << width) - 1) << start
-        if dim == 3 and not l1:  # The usual case gets its own unrolled copy.
+        if len(block) == 3 and not l1:  # The usual case gets its own unrolled copy.
             finished = _walk(tree, block, lanes, walk, ranks, 3, False, slack)
         else:
-            finished = _walk(tree, block, lanes, walk, ranks, dim, l1, slack)
+            finished = _walk(tree, block, lanes, walk, ranks, len(block), l1, slack)
         if finished:
-            start += width
-        else:
-            width = max(width // 4, 1)
+            return width
+        width = max(width // 4, 1)
+
+
+@subroutine
+def search_block(
+    tree: Boxes, block: Points, count: int, walk: Walk, l1: bool, slack: float
+) -> None:
+    """Leave in `walk` a neighbour for each query, within a factor `slack` of the lowest cost."""
+    begin(walk)
+    start, width = 0, count
+    while start < count:
+        width = search_run(tree, block, start, min(width, count - start), walk, None, l1, slack)
+        start += width
 
 
 @subroutine
@@ -258,9 +275,7 @@ def search_leaves(
     """Answer a range of the query tree's leaves, by label. False if float32 lacked the range."""
     walk = new_walk(tree)
     for leaf in range(leaves[0], leaves[1]):
-        search_block(
-            tree, queries.leaves[leaf], queries.leaf_info[leaf, SIZE], walk, None, l1, slack
-        )
+        search_block(tree, queries.leaves[leaf], queries.leaf_info[leaf, SIZE], walk, l1, slack)
         if not _report(tree, queries, leaf, walk, l1, nearest, costs):
             return False
     return True

@@ -1,57 +1,51 @@
-"""The k best points so far for each query of a block, in order of (cost, label)."""
+"""What a search for k neighbours keeps: each query's lowest costs, and the points that it met.
+
+Costs alone can be ranked without a branch or a mask. Which points they belong to is settled later.
+"""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dynchamfer.compiled import simd
+from dynchamfer.compiled.casts import uint64
 from dynchamfer.compiled.jit import inline
-from dynchamfer.inputs import Floats, Slots
-from dynchamfer.search.boxes import LEAF
-
-# The search prunes with a strict <, and must still meet a point that ties with the last rank.
-_RELATIVE_MARGIN, _ABSOLUTE_MARGIN = 1 + 1e-12, 1e-300
+from dynchamfer.inputs import Points, Slots
+from dynchamfer.search.boxes import LEAF, Boxes
 
 
 class Ranks(NamedTuple):
-    costs: Floats  # [rank, query]; infinity where no point has been entered.
-    labels: Slots
+    costs: Points  # [rank, query]
+    met: Slots  # How many there are, and then LEAF * leaf + lane of each.
+    # A limit lies above the last rank's cost by more than rounding, so that no tie is pruned.
+    factor: float
+    margin: float
 
 
-def new_ranks(k: int) -> Ranks:
-    return Ranks(simd.aligned_empty((k, LEAF), np.float64), simd.aligned_empty((k, LEAF), np.int32))
+def new_ranks(tree: Boxes, k: int) -> Ranks:
+    dtype, dim = tree.leaves.dtype, tree.leaves.shape[1]
+    costs, met = simd.aligned_empty((k, LEAF), dtype), np.empty(tree.labels.size + 1, np.int32)
+    limits = np.finfo(dtype)
+    return Ranks(costs, met, 1 + 4 * (dim + 2) * float(limits.eps), dim * float(limits.tiny))
 
 
 @inline
-def _overwrite(table: Any, rank: int, queries: Any, values: Any) -> None:
-    simd.store(table, (rank,), simd.select(queries, values, simd.load(table, (rank,), LEAF)))
-
-
-@inline
-def forget(ranks: Ranks, queries: Any) -> None:
+def forget(ranks: Ranks) -> None:
+    ranks.met[0] = 0
     for rank in range(len(ranks.costs)):
-        _overwrite(ranks.costs, rank, queries, np.inf)
+        simd.store(ranks.costs, (rank,), simd.full(ranks.costs, np.inf, LEAF))
 
 
 @inline
-def enter(ranks: Ranks, costs: Any, label: int, limits: Any) -> Any:
-    """Rank one point for the queries whose limit it is under, and give their new limits."""
-    last = len(ranks.costs) - 1
-    labels, moving = simd.full(ranks.labels, label, LEAF), simd.bits(costs < limits)
-    for rank in range(last, -1, -1):
-        held, holders = (
-            simd.load(ranks.costs, (rank,), LEAF),
-            simd.load(ranks.labels, (rank,), LEAF),
-        )
-        ahead = simd.bits(costs < held) | (simd.bits(costs == held) & simd.bits(labels < holders))
-        moving &= ahead
-        if not moving:
-            break
-        mask = simd.mask_of(moving, LEAF)
-        if rank < last:
-            _overwrite(ranks.costs, rank + 1, mask, held)
-            _overwrite(ranks.labels, rank + 1, mask, holders)
-        _overwrite(ranks.costs, rank, mask, costs)
-        _overwrite(ranks.labels, rank, mask, labels)
-    worst = simd.load(ranks.costs, (last,), LEAF)
-    return simd.minimum(worst * _RELATIVE_MARGIN + _ABSOLUTE_MARGIN, limits)
+def enter(ranks: Ranks, costs: Any, place: int) -> None:
+    ranks.met[0] += 1
+    ranks.met[uint64(ranks.met[0])] = place
+    for rank in range(len(ranks.costs)):
+        held = simd.load(ranks.costs, (rank,), LEAF)
+        simd.store(ranks.costs, (rank,), simd.minimum(costs, held))
+        costs = simd.maximum(costs, held)
+
+
+@inline
+def limits(ranks: Ranks) -> Any:
+    return simd.load(ranks.costs, (len(ranks.costs) - 1,), LEAF) * ranks.factor + ranks.margin

@@ -43,24 +43,22 @@ def main(
     set could not be had.
     """
     options.check_names([preset], PRESETS)
-    folders, (points, schedule, most) = options.folders(data), PRESETS[preset]
+    folders, plan = options.folders(data), PRESETS[preset]
     default = ["generated"] if preset == "quick" and not folders else ["modelnet40", "shapenetpart"]
-    names, chosen = options.names(sets, shapes.COLLECTIONS), options.names(networks, schedule)
+    names, chosen = options.names(sets, shapes.COLLECTIONS), options.names(networks, plan.epochs)
     folder, missing = out / "reconstruction", False
     with processes.join(device) as process:
         for name in names or default:
             try:
-                splits = shapes.load(name, folders, points)
+                splits = shapes.load(name, folders, plan.points)
             except Unavailable as error:
                 print(f"{name} did not run: {error}", file=sys.stderr)
                 missing = True
                 continue
-            splits = shapes.thinned(splits, most)
-            for network in chosen or schedule:
-                ablate, length = (
-                    network == "AE" and name != "shapenetpart",
-                    epochs or schedule[network],
-                )
+            splits = shapes.thinned(splits, plan.most_shapes)
+            for network in chosen or plan.epochs:
+                ablate = network == "AE" and name != "shapenetpart"
+                length = epochs or plan.epochs_for(network, len(splits.train))
                 result = run_study(
                     network, splits, length, seeds, ablate, folder / "checkpoints", process
                 )

@@ -39,10 +39,15 @@ class Preset(NamedTuple):
     points: int
     epochs: dict[str, int]  # Of pre-training, by network.
     most_shapes: int | None = None  # In each split.
+    most_batches: int = 10**9  # Of pre-training.
+
+    def epochs_for(self, network: str, shapes: int) -> int:
+        return max(min(self.epochs[network], self.most_batches * BATCH // shapes), 1)
 
 
 PRESETS = {
     "quick": Preset(256, {"AE": 10, "PTv3-small": 5}, 240),
-    "cpu": Preset(2048, {"AE": 40, "PTv3-small": 40}),
+    # The small PTv3 takes about 40 minutes on one core for so many batches.
+    "cpu": Preset(2048, {"AE": 40, "PTv3-small": 100}, most_batches=21_000),
     "paper": Preset(2048, {"AE": 100, "PTv3": 100}),
 }

@@ -1,60 +1,84 @@
 """Neighbours on the CPU, from dynchamfer's searches. Costs are compared in float64."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 import torch
 from torch import Tensor
 
-from dynchamfer.compiled.threads import run_each
+from dynchamfer.compiled.threads import at_most, run_each
+from dynchamfer.inputs import Points, Slots
 from dynchamfer.search import k_nearest
-from dynchamfer.search.clouds import Cloud, whole
+from dynchamfer.search.clouds import whole
+from dynchamfer.search.k_nearest import Found
 from dynchamfer.search.nearest import find_nearest, suits_boxes
 from geodesic.batches import Clouds
+
+Result = TypeVar("Result")
 
 _POINT_SECONDS = 100e-9
 
 
-def _each_cloud(clouds: Clouds) -> list[Cloud]:
-    points = clouds.points.contiguous().numpy()
-    return [
-        whole(cloud[:size]) for cloud, size in zip(points, clouds.sizes().tolist(), strict=True)
-    ]
+def each_pair(work: Callable[[int, Points, Points], Result], x: Clouds, y: Clouds) -> list[Result]:
+    """Call `work(index, x, y)` without the padding, on as many threads as torch may use."""
+    arrays, sizes = (
+        [each.points.contiguous().numpy() for each in (x, y)],
+        [x.sizes().tolist(), y.sizes().tolist()],
+    )
+    batch, threads = len(x.points), torch.get_num_threads()
+
+    def one(index: int) -> Result:
+        # A batch that keeps every thread busy gains nothing by splitting its clouds too.
+        with at_most(1 if batch >= 2 * threads else threads):
+            return work(
+                index, arrays[0][index, : sizes[0][index]], arrays[1][index, : sizes[1][index]]
+            )
+
+    with at_most(threads):
+        return run_each(one, range(batch), sum(map(sum, sizes)) * _POINT_SECONDS)
 
 
 def nearest(x: Clouds, y: Clouds, l1: bool, symmetric: bool) -> list[Tensor]:
-    pairs, metric = (
-        list(zip(_each_cloud(x), _each_cloud(y), strict=True)),
-        "cityblock" if l1 else "euclidean",
-    )
+    metric = "cityblock" if l1 else "euclidean"
     found = [
         np.zeros((*clouds.points.shape[:2], 1), np.int32) for clouds in (x, y)[: 1 + symmetric]
     ]
 
-    def search(index: int) -> None:
-        pair, rows = pairs[index], [each[index] for each in found]
-        if suits_boxes(x.points.shape[2], metric):
-            trees = [k_nearest.build(cloud, 1) for cloud in pair]
+    def search(index: int, first: Points, second: Points) -> None:
+        pair, rows = [whole(first), whole(second)], [each[index] for each in found]
+        if suits_boxes(first.shape[1], metric):
+            trees = k_nearest.build(pair, 1)
             for side, own in enumerate(rows):
-                k_nearest.search(trees[side], trees[1 - side], l1, own, np.empty(own.shape))
+                k_nearest.search(trees[side], trees[1 - side], l1, Found(own, np.empty(own.shape)))
         else:
-            for own, matches in zip(rows, find_nearest(*pair, metric, symmetric), strict=True):
+            for own, matches in zip(
+                rows, find_nearest(pair[0], pair[1], metric, symmetric), strict=True
+            ):
                 own[: len(matches.rows), 0] = matches.rows
 
-    run_each(search, range(len(pairs)), sum(each.size for each in found) * _POINT_SECONDS)
-    return [torch.from_numpy(each[..., 0]) for each in found]
+    each_pair(search, x, y)
+    return [torch.from_numpy(each[..., 0].astype(np.int64)) for each in found]
 
 
-def graph(points: Tensor, present: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """Each point's k nearest in its own cloud, and their squared distances."""
+def knn_graph(points: Points, k: int) -> tuple[Found, Slots]:
+    """Each point's k nearest, or all others if those are fewer; and the points in tree order."""
+    shape = len(points), min(k, len(points) - 1)
+    found = Found(np.empty(shape, np.int32), np.empty(shape))
+    (trees,) = k_nearest.build([whole(points)], k)
+    k_nearest.search(trees, trees, False, found)
+    return found, trees.rows_in_order()
+
+
+def k_nearest_own(points: Tensor, present: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """As `chunked.k_nearest` with `own`, but for the order within a row."""
     batch, size, _ = points.shape
-    clouds, kept = points.numpy(), present.numpy()
-    neighbours, squares = np.empty((batch, size, k), np.int32), np.empty((batch, size, k))
-
-    def search(index: int) -> None:
-        rows = np.flatnonzero(kept[index]).astype(np.int32)
-        if len(rows) < size:
-            neighbours[index], squares[index] = np.arange(size)[:, None], np.inf
-        trees = k_nearest.build(Cloud(clouds[index], rows), k)
-        k_nearest.search(trees, trees, False, neighbours[index], squares[index])
-
-    run_each(search, range(batch), batch * size * _POINT_SECONDS)
+    neighbours, squares = np.empty((batch, size, k), np.int32), np.full((batch, size, k), np.inf)
+    neighbours[:] = np.arange(size)[:, None]
+    for index, rows in enumerate(map(np.flatnonzero, present.numpy())):
+        (own, costs), _ = knn_graph(points[index].numpy()[rows], k)
+        neighbours[index, rows, : own.shape[1]], squares[index, rows, : own.shape[1]] = (
+            rows[own],
+            costs,
+        )
     return torch.from_numpy(neighbours), torch.from_numpy(squares)

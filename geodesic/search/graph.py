@@ -1,4 +1,4 @@
-"""The kNN graph and its paths, as every back end gives them.
+"""The kNN graph and its paths, as tensors.
 
 A node is a point's flat index in (B, N + M), and an edge is a flat index in (B, N + M, k).
 """
@@ -7,12 +7,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-
-
-class Limits(NamedTuple):
-    hops: int
-    fill: float
-    mask: float  # Negative for no masking.
 
 
 class Graph(NamedTuple):

@@ -1,4 +1,4 @@
-"""Shortest paths of a few hops in torch operations, with the same choices as on the CPU.
+"""Shortest paths of a few hops in torch operations, with the same choices as `fused`.
 
 An entry that drops out gets an infinite length and keeps its place, so that the host need not wait
 for the device to learn a size. Only a list that would grow long is cut down to its live entries.
@@ -9,7 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from geodesic.search.graph import Graph, Limits, Paths
+from geodesic.options import Settings
+from geodesic.search.graph import Graph, Paths
 
 _MOST_ENTRIES_A_NODE = 128
 
@@ -57,20 +58,20 @@ def _merge(known: _Entries, new: _Entries, graph: Graph) -> tuple[_Entries, Tens
     return both.take(order).keep(first), order >= len(known.sources)
 
 
-def shortest_paths(graph: Graph, limits: Limits) -> Paths:
+def shortest_paths(graph: Graph, settings: Settings) -> Paths:
     nodes = torch.arange(len(graph.starts) - 1, device=graph.starts.device)
     no_edges = graph.edges.new_empty((len(nodes), 0))
     known = frontier = _Entries(nodes, nodes, graph.lengths.new_zeros(len(nodes)), no_edges)
-    for hop in range(limits.hops):
+    for hop in range(settings.hops):
         too_long = len(frontier.nodes) * graph.degree > _MOST_ENTRIES_A_NODE * len(nodes)
         if hop and (too_long or hop >= 2 or not graph.degree):
             known, frontier = known.live(), frontier.live()
             if not len(frontier.nodes):
                 break
-        known, is_new = _merge(known, _extend(frontier, graph, limits.fill), graph)
+        known, is_new = _merge(known, _extend(frontier, graph, settings.fill), graph)
         frontier = known.keep(is_new)
-        if hop == 0 and limits.mask >= 0:
-            close = known.crossing(graph) & (known.lengths <= limits.mask)
+        if hop == 0 and settings.mask >= 0:
+            close = known.crossing(graph) & (known.lengths <= settings.mask)
             closes = torch.zeros_like(nodes).index_add(0, known.sources, close.long())
             frontier = frontier.keep(closes[known.sources] == 0)
     is_path = known.crossing(graph) & known.lengths.isfinite()

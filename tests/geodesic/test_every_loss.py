@@ -38,6 +38,9 @@ def test_a_cloud_against_itself_has_finite_gradients(loss, device):
 def test_gradcheck(loss, device):
     x, y = (each.to(device).requires_grad_() for each in clouds(8, torch.float64))
     assert torch.autograd.gradcheck(loss, (x, y), nondet_tol=1e-12)
+    assert torch.autograd.gradgradcheck(loss, (x, y), nondet_tol=1e-12, fast_mode=True)
+    gradients = (torch.autograd.grad(loss(x, y), y, create_graph=again) for again in (False, True))
+    torch.testing.assert_close(*gradients)
 
 
 @pytest.mark.parametrize("padding", [0.0, float("nan")])
@@ -102,10 +105,11 @@ def test_half_precision_under_autocast_is_computed_in_float32(loss, dtype, devic
 
 
 @pytest.mark.parametrize("name", ["geocd", "chamfer"])
-def test_torch_compile_makes_one_graph(name):
+def test_torch_compile_makes_one_graph(name, device):
+    torch.compiler.reset()
     compiled = torch.compile(LOSSES[name], fullgraph=True, backend="aot_eager")
     for size in (50, 31):
-        x, y = clouds(size)
+        x, y = (each.to(device) for each in clouds(size))
         lengths = torch.tensor([size, 12])
         values = [
             each(x.requires_grad_(), y, x_lengths=lengths) for each in (compiled, LOSSES[name])

@@ -31,13 +31,20 @@ def search(request, monkeypatch):
     return on_device
 
 
+def in_order(search, *arguments):
+    neighbours, squares = (each.numpy() for each in search(*arguments))
+    order = np.lexsort((neighbours, squares))
+    return [torch.tensor(np.take_along_axis(each, order, 2)) for each in (neighbours, squares)]
+
+
 def lattice(size, dim, dtype, seed):
     return torch.randint(6, (3, size, dim), generator=torch.manual_seed(seed)).to(dtype)
 
 
 @pytest.mark.parametrize("k", [1, 5, 40])
 @pytest.mark.parametrize("kind", ["uniform", "lattice", "copies", "knot"])
-def test_the_cpu_graph_is_a_stable_sort(kind, k):
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_cpu_graph_is_a_stable_sort(kind, k, dtype):
     points = np.random.default_rng(k).random((1500, 3))
     if kind == "lattice":
         points = np.floor(points * 12) * 0.1
@@ -45,9 +52,12 @@ def test_the_cpu_graph_is_a_stable_sort(kind, k):
         points[::2] = points[::2].round()
     elif kind == "knot":  # The far points' search is split up.
         points[40:] *= 1e-4
-    squares = sum((axis[:, None] - axis) ** 2 for axis in points.T)
+    points = points.astype(dtype)
+    squares = sum((axis[:, None] - axis) ** 2 for axis in points.T.astype(float))
     np.fill_diagonal(squares, np.inf)
-    neighbours, found = cpu.graph(torch.tensor(points[None]), torch.ones(1, 1500, dtype=bool), k)
+    neighbours, found = in_order(
+        cpu.k_nearest_own, torch.tensor(points[None]), torch.ones(1, 1500, dtype=bool), k
+    )
     np.testing.assert_array_equal(neighbours[0], squares.argsort(axis=1, kind="stable")[:, :k])
     np.testing.assert_array_equal(found[0], np.sort(squares, axis=1)[:, :k])
 
@@ -59,7 +69,7 @@ def test_the_graph_is_the_cpus(search, k, dim, dtype):
     points = lattice(150, dim, dtype, k)
     present = torch.arange(150) % torch.tensor([[1], [3], [60]]) == 0
     neighbours, squares = search(points, present, points, present, k, False, True)
-    expected, expected_squares = cpu.graph(points, present, k)
+    expected, expected_squares = in_order(cpu.k_nearest_own, points, present, k)
     torch.testing.assert_close(neighbours, expected)
     torch.testing.assert_close(squares.double(), expected_squares)
 
@@ -73,7 +83,7 @@ def test_the_nearest_is_the_cpus(search, l1, ties):
         Clouds(y, torch.tensor([65, 200, 1])),
     )
     nearest, _ = search(x.points, x.present(), y.points, y.present(), 1, l1, False)
-    torch.testing.assert_close(nearest[..., 0], cpu.nearest(x, y, l1, False)[0])
+    torch.testing.assert_close(nearest[..., 0].long(), cpu.nearest(x, y, l1, False)[0])
 
 
 @pytest.mark.skipif(INTERPRETED, reason="the interpreter compiles nothing")

@@ -1,0 +1,206 @@
+"""GeoCD's paths, softmin and gradient in one pass on the CPU, with no list of paths in memory.
+
+Each point runs Bellman-Ford over what it reaches. Among equal paths the one with fewer hops wins,
+and then the one whose last relay is lower.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from dynchamfer.compiled.casts import int64, uint32, uint64
+from dynchamfer.compiled.jit import inline, kernel
+from dynchamfer.compiled.threads import run_each, thread_count
+from dynchamfer.inputs import Floats, Ids, Points, Slots
+from geodesic.options import Settings
+from geodesic.search.cpu import knn_graph
+
+# Step 0 takes the writes of a way that gains nothing, and step 1 stands for the source.
+_WASTE, _SOURCE = 0, 1
+_POINT, _WAY, _PREVIOUS = 0, 1, 2  # Rows of `steps`.
+_LENGTH, _PULL = 0, 1  # Rows of `amounts`.
+_SOURCE_SECONDS, _SOURCES_WORTH_A_PIECE = 200e-9, 8192
+
+
+class _Ways(NamedTuple):
+    """The ways out of point i are the entries from `starts[i]` to `starts[i + 1]`."""
+
+    starts: Slots
+    heads: Slots
+    lengths: Floats
+
+
+class _Scratch(NamedTuple):
+    best: Floats  # By point; `fill` between sources.
+    last_step: Slots  # By point; _WASTE between sources.
+    steps: Slots  # Each is a path: the path of an earlier step, and one more edge.
+    amounts: Floats
+    ends: Slots  # The steps that are shortest paths to the other cloud.
+    offers: Ids  # step << 32 | way
+
+
+# The next three use arithmetic where a branch would often be mispredicted.
+@inline
+def _list_offers(ways: _Ways, scratch: _Scratch, first: int, stop: int, low: int, high: int) -> int:
+    """Count and list the ways from a range of steps that shorten the path to a range of points."""
+    count = 0
+    for step in range(uint64(first), uint64(stop)):
+        relay, so_far = uint32(scratch.steps[_POINT, step]), scratch.amounts[_LENGTH, step]
+        for way in range(uint64(ways.starts[relay]), uint64(ways.starts[relay + uint32(1)])):
+            point, scratch.offers[uint64(count)] = ways.heads[way], int64(step) << 32 | int64(way)
+            wanted = uint64(point - low) < uint64(high - low)
+            count += wanted & (so_far + ways.lengths[way] < scratch.best[uint32(point)])
+    return count
+
+
+@inline
+def _take_offers(ways: _Ways, scratch: _Scratch, count: int, stop: int) -> int:
+    """Add a step from `stop` on for each point's best offer, and give the steps then used."""
+    steps, used = scratch.steps, stop
+    for offer in scratch.offers[:count]:
+        step, way = uint32(offer >> 32), uint32(offer)
+        point, length = uint32(ways.heads[way]), scratch.amounts[_LENGTH, step] + ways.lengths[way]
+        known, own = scratch.best[point], int64(scratch.last_step[point])
+        better, fresh = int64(length < known), int64(own < stop)
+        if length == known:
+            better = int64(steps[_POINT, step] < steps[_POINT, steps[_PREVIOUS, own]])
+        own, used = own + fresh * (used - own), used + fresh
+        scratch.best[point], scratch.last_step[point] = min(length, known), own
+        entry = uint64(own * better)
+        steps[_POINT, entry], steps[_WAY, entry], steps[_PREVIOUS, entry] = point, way, step
+        scratch.amounts[_LENGTH, entry] = length
+    return used
+
+
+@inline
+def _list_ends(scratch: _Scratch, used: int, split: int, in_x: bool) -> tuple[int, float]:
+    """How many points of the other cloud are reached, and the shortest path to any."""
+    count, least = 0, np.inf
+    for step in range(uint64(_SOURCE + 1), uint64(used)):
+        point, scratch.ends[uint64(count)] = uint32(scratch.steps[_POINT, step]), step
+        count += ((point >= split) == in_x) & (scratch.last_step[point] == int64(step))
+    for step in scratch.ends[:count]:
+        least = min(least, scratch.amounts[_LENGTH, uint32(step)])
+    return count, least
+
+
+@inline
+def _explore(ways: _Ways, settings: Settings, scratch: _Scratch, source: int, split: int) -> int:
+    """Gives the steps used, or -1 if a further hop might not fit."""
+    scratch.steps[_POINT, _SOURCE], scratch.last_step[source] = source, _SOURCE
+    scratch.best[source] = scratch.amounts[_LENGTH, _SOURCE] = 0.0
+    first, used = _SOURCE, _SOURCE + 1
+    for hop in range(settings.hops):
+        if used + len(scratch.best) > len(scratch.ends):
+            return -1
+        low, high = 0, len(scratch.best)
+        if hop + 1 == settings.hops:  # Only the other cloud is left to reach.
+            low, high = (split, high) if source < split else (0, split)
+        offers = _list_offers(ways, scratch, first, used, low, high)
+        first, used = used, _take_offers(ways, scratch, offers, used)
+        may_mask = hop == 0 and settings.mask >= 0
+        if first == used or (
+            may_mask and _list_ends(scratch, used, split, source < split)[1] <= settings.mask
+        ):
+            break
+    return used
+
+
+@kernel
+def _add_softmins(
+    ways: _Ways, settings: Settings, split: int, sources: Slots, scratch: _Scratch, pulls: Floats
+) -> float:
+    """The sources' share of the loss, or NaN for lack of room. `pulls` is its derivative by way."""
+    steps, amounts, total = scratch.steps, scratch.amounts, 0.0
+    fill, cold = settings.fill, 1 / settings.temperature
+    for source in sources:
+        used, in_x = _explore(ways, settings, scratch, int64(source), split), source < split
+        if used < 0:
+            return np.nan
+        count, least = _list_ends(scratch, used, split, in_x)
+        least, own_size = min(least, fill), split if in_x else len(scratch.best) - split
+        terms = (len(scratch.best) - own_size - count) * math.exp((least - fill) * cold)
+        for step in scratch.ends[:count]:
+            amounts[_PULL, uint32(step)] = math.exp((least - amounts[_LENGTH, uint32(step)]) * cold)
+            terms += amounts[_PULL, uint32(step)]
+        total += (least - settings.temperature * math.log(terms)) / own_size
+        share = 1 / (terms * own_size)
+        for later in range(used - 1, _SOURCE, -1):
+            step = uint64(later)
+            pull, point = amounts[_PULL, step], uint32(steps[_POINT, step])
+            pulls[uint32(steps[_WAY, step])] += pull * share
+            amounts[_PULL, uint32(steps[_PREVIOUS, step])] += pull
+            amounts[_PULL, step], scratch.best[point], scratch.last_step[point] = 0.0, fill, _WASTE
+        scratch.best[source], scratch.last_step[source] = fill, _WASTE
+    return total
+
+
+@kernel
+def _pull_points(
+    ways: _Ways, pulls: Floats, points: Points, order: Slots, scale: float, gradient: Floats
+) -> float:
+    """Turn derivatives by way into those by point, and give the one by the scale."""
+    stretch = 0.0
+    for tail in order:
+        for way in range(uint32(ways.starts[tail]), uint32(ways.starts[tail + 1])):
+            head, length = uint32(ways.heads[way]), ways.lengths[way]
+            if 0 < length < np.inf:
+                stretch += pulls[way] * length
+                force = pulls[way] / (length * scale * scale)
+                for axis in range(points.shape[1]):
+                    push = force * (
+                        np.float64(points[head, axis]) - np.float64(points[uint32(tail), axis])
+                    )
+                    gradient[head, axis] += push
+                    gradient[uint32(tail), axis] -= push
+    return -stretch / scale
+
+
+def _ways(neighbours: Slots, lengths: Floats, undirected: bool) -> _Ways:
+    (size, k), heads = neighbours.shape, neighbours.ravel()
+    if not undirected:
+        return _Ways(np.arange(0, size * k + 1, k, dtype=np.int32), heads, lengths.ravel())
+    tails = np.arange(size, dtype=np.int32).repeat(k)
+    order = np.concatenate([tails, heads]).argsort(kind="stable")
+    starts = np.append(0, (k + np.bincount(heads, minlength=size)).cumsum()).astype(np.int32)
+    return _Ways(starts, np.concatenate([heads, tails])[order], np.tile(lengths.ravel(), 2)[order])
+
+
+def _share_of(ways: _Ways, settings: Settings, split: int, sources: Slots) -> tuple[float, Floats]:
+    size, total = len(ways.starts) - 1, math.nan
+    room = size + 256
+    while math.isnan(total):
+        scratch = _Scratch(
+            np.full(size, settings.fill),
+            np.full(size, _WASTE, np.int32),
+            np.empty((3, room), np.int32),
+            np.zeros((2, room)),
+            np.empty(room, np.int32),
+            np.empty(len(ways.heads) + 1, np.int64),
+        )
+        pulls, room = np.zeros(len(ways.heads)), 2 * room
+        total = _add_softmins(ways, settings, split, sources, scratch, pulls)
+    return total, pulls
+
+
+def geocd(x: Points, y: Points, scale: float, settings: Settings) -> tuple[float, Floats, float]:
+    """The loss of one pair, and its derivatives by the points of both clouds and by the scale."""
+    points = np.concatenate([x, y])
+    (neighbours, squares), order = knn_graph(points, settings.k)
+    ways = _ways(
+        neighbours,
+        np.divide(np.sqrt(squares, out=squares), scale, out=squares),
+        settings.undirected,
+    )
+    pieces = np.array_split(order, min(thread_count(), len(order) // _SOURCES_WORTH_A_PIECE + 1))
+    (value, pulls), *others = run_each(
+        lambda sources: _share_of(ways, settings, len(x), sources),
+        pieces,
+        len(order) * _SOURCE_SECONDS,
+    )
+    for more_value, more_pulls in others:
+        value += more_value
+        pulls += more_pulls
+    gradient = np.zeros(points.shape)
+    return value, gradient, _pull_points(ways, pulls, points, order, scale, gradient)
