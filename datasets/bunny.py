@@ -1,18 +1,8 @@
 """Two range scans of the Stanford bunny (Stanford Computer Graphics Laboratory)."""
 
-from pathlib import Path
-
-import numpy as np
-from plyfile import PlyData
-
 from datasets.pair import Pair
 from datasets.sources import Folders, Unavailable, find
-from dynchamfer.inputs import Points
-
-
-def _vertices(path: Path) -> Points:
-    vertices = PlyData.read(path)["vertex"]
-    return np.stack([vertices[axis] for axis in "xyz"], axis=1)
+from dynchamfer import read_points
 
 
 def load(folders: Folders) -> Pair:
@@ -22,4 +12,4 @@ def load(folders: Folders) -> Pair:
             "Put bun000.ply and bun045.ply, from the Stanford 3D Scanning Repository, "
             "in the DATA folder."
         )
-    return Pair("Bunny (two scans)", _vertices(first), _vertices(first.with_name("bun045.ply")))
+    return Pair("Bunny (two scans)", read_points(first), read_points(first.with_name("bun045.ply")))

@@ -2,7 +2,7 @@
 
 from datasets.pair import Pair
 from datasets.sources import Folders, Unavailable, find
-from dynchamfer.readers.records import read_kitti
+from dynchamfer import read_points
 
 
 def load(folders: Folders) -> Pair:
@@ -12,4 +12,6 @@ def load(folders: Folders) -> Pair:
             "KITTI needs a registration at https://www.cvlibs.net/datasets/kitti/. "
             "Put a sequence's 000000.bin and 000001.bin in the DATA folder."
         )
-    return Pair("KITTI (two frames)", read_kitti(first), read_kitti(first.with_name("000001.bin")))
+    return Pair(
+        "KITTI (two frames)", read_points(first), read_points(first.with_name("000001.bin"))
+    )

@@ -9,8 +9,8 @@ import pooch
 
 from datasets.pair import Pair
 from datasets.sources import Folders, download, find
+from dynchamfer import read_points
 from dynchamfer.inputs import Points
-from dynchamfer.readers.records import read_vecs
 
 _URL = "ftp://ftp.irisa.fr/local/texmex/corpus/sift.tar.gz"
 _ARCHIVE_HASH = "92f1270c5e3a0cb46b89983e72b0511e4df065c31a9fa0276d8c9b1fca5bc81a"
@@ -31,7 +31,7 @@ def _labelled(base: Points, queries: Points) -> Pair:
 
 
 def _from_fvecs(base: Path) -> Pair:
-    return _labelled(read_vecs(base), read_vecs(base.with_name("sift_query.fvecs")))
+    return _labelled(read_points(base), read_points(base.with_name("sift_query.fvecs")))
 
 
 def load(folders: Folders) -> Pair:
@@ -42,7 +42,7 @@ def load(folders: Folders) -> Pair:
             return _labelled(file["train"][:], file["test"][:])
     if subset := find(folders, "bigann10k/base.bvecs"):
         # Its queries are copies of base rows, so B is cut from the base instead.
-        rows = read_vecs(subset)
+        rows = read_points(subset)
         return Pair("SIFT (10k subset)", *np.split(rows, [len(rows) * 7 // 10]))
     files = download(_URL, _ARCHIVE_HASH, _ADVICE, pooch.Untar())
     return _from_fvecs(next(Path(file) for file in files if file.endswith("sift_base.fvecs")))

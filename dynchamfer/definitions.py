@@ -6,6 +6,7 @@ from functools import cached_property
 from dynchamfer.inputs import check_choice
 
 METRICS = ("euclidean", "sqeuclidean", "cityblock")
+_METRIC_WORDS = dict(zip(METRICS, ("Euclidean", "squared Euclidean", "Manhattan"), strict=True))
 REDUCTIONS = ("sum", "mean")
 
 A, B = 0, 1
@@ -20,6 +21,15 @@ class Definition:
     symmetric: bool = False
     reduction: str = "sum"
     factor: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_choice(self.metric, "metric", METRICS)
+        check_choice(self.reduction, "reduction", REDUCTIONS)
+
+    def __str__(self) -> str:
+        one_way = f"{self.reduction} of {_METRIC_WORDS[self.metric]} distances from A to B"
+        whole = one_way + ", plus that from B to A" * self.symmetric
+        return whole if self.factor == 1 else f"{self.factor:g} x ({whole})"
 
     @cached_property
     def sources(self) -> tuple[int, ...]:
@@ -58,8 +68,6 @@ def define(
         return CONVENTIONS[convention]
     metric = "euclidean" if metric is None else metric
     reduction = "sum" if reduction is None else reduction
-    check_choice(metric, "metric", METRICS)
-    check_choice(reduction, "reduction", REDUCTIONS)
     if symmetric not in (None, False, True):
         raise TypeError(f"symmetric must be True or False, not {symmetric!r}")
     return Definition(metric, bool(symmetric), reduction)

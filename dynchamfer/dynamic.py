@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -82,12 +83,9 @@ class DynamicChamfer(Tracker):
         seed: int | None = None,
     ) -> None:
         super().__init__(dim, define(metric, symmetric, reduction, convention))
-        self.projections = projection_count(projections, self.dim, self.definition.metric)
-        self._make_oracle = oracle_factory(oracle)
         if seed is None:
             seed = int(np.random.default_rng().integers(2**63))
-        self.seed = as_count(seed, "seed", 0, 2**128)
-        self._rng = np.random.default_rng([self.seed, 1])
+        self._configure(oracle, projections, seed)
         self.flush()
 
     def estimate(
@@ -150,6 +148,22 @@ class DynamicChamfer(Tracker):
             result = self._combine(directions, totals)
         low, high = result.value / (1 + alpha + epsilon), result.value / (1 - epsilon)
         return replace(result, low=low, high=high)
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            own = {"oracle": self._make_oracle, "projections": self.projections, "seed": self.seed}
+            return super().__getstate__() | own | {"random_state": self._rng.bit_generator.state}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._configure(state["oracle"], state["projections"], state["seed"])
+        self._rng.bit_generator.state = state["random_state"]
+
+    def _configure(self, oracle: str | OracleFactory, projections: Projections, seed: int) -> None:
+        self.projections = projection_count(projections, self.dim, self.definition.metric)
+        self._make_oracle = oracle_factory(oracle)
+        self.seed = as_count(seed, "seed", 0, 2**128)
+        self._rng = np.random.default_rng([self.seed, 1])
 
     def _distortion(self) -> float:
         """How far the tree's l1 distances can be from proportional to the metric's."""

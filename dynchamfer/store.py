@@ -4,7 +4,6 @@ The store is the only source of truth. Trees and oracles are brought up to date 
 and can always be rebuilt from it. Each update is one kernel call, so Ctrl-C cannot split it.
 """
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -278,6 +277,14 @@ class PointStore:
     def has_changes(self) -> bool:
         return self._arrays.counters.item(_JOURNAL_LENGTH) > 0
 
+    @property
+    def next_id(self) -> int:
+        return self._arrays.counters.item(_NEXT_ID)
+
+    @next_id.setter
+    def next_id(self, point_id: int) -> None:
+        self._arrays.counters[_NEXT_ID] = point_id
+
     def size(self, side: int) -> int:
         return self._arrays.counters.item(side)
 
@@ -286,10 +293,6 @@ class PointStore:
 
     def slots(self, side: int) -> Slots:
         return np.flatnonzero(self.sides == side).astype(np.int32)
-
-    def bookkeeping(self) -> Iterator[NDArray[Any]]:
-        """Every array but the coordinates."""
-        return iter(self._arrays[1:])
 
     def add(self, rows: Points, side: int, ids: Ids | None = None) -> int:
         """Store the rows under new `ids`, or under consecutive ones whose first is returned."""

@@ -1,7 +1,9 @@
 """The updates that `DynamicChamfer` and `ExactChamfer` share."""
 
+import os
 import threading
 from abc import ABC, abstractmethod
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from dynchamfer.inputs import Floats, Ids, as_count, as_ids, as_rows
 from dynchamfer.store import Changes, PointStore
 
 MAX_DIM = 2**16
+STATE_ARRAYS = ("ids_a", "points_a", "ids_b", "points_b")
 _LARGEST_ID = 2**63 - 1
 
 
@@ -100,6 +103,40 @@ class Tracker(ABC):
                 return
             self._apply(changes)
             self._indexes_are_whole = True
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the points, ids, options and random state, whole or not at all, for `load`."""
+        from dynchamfer import saving
+
+        saving.save(self, path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The search structures are left out, since they follow from the rest."""
+        with self._lock:
+            store = self._store
+            state: dict[str, Any] = {
+                "dim": self.dim,
+                "definition": asdict(self.definition),
+                "next_id": store.next_id,
+            }
+            for side, name in enumerate("ab"):
+                slots = store.slots(side)
+                slots = slots[store.ids[slots].argsort()]
+                state |= {f"ids_{name}": store.ids[slots], f"points_{name}": store.points[slots]}
+            return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Tracker.__init__(self, state["dim"], Definition(**state["definition"]))
+        next_id = as_count(state["next_id"], "next_id", 0, _LARGEST_ID // 2)
+        for side, name in enumerate("ab"):
+            ids, (rows, _) = (
+                as_ids(state[f"ids_{name}"]),
+                as_rows(state[f"points_{name}"], self.dim, "points"),
+            )
+            if len(ids) != len(rows) or not ((ids >= 0) & (ids < next_id)).all():
+                raise ValueError(f"the ids of {name.upper()} do not fit its points")
+            self._store.add(rows, side, ids)
+        self._store.next_id = next_id
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} dim={self.dim} size_a={self.size_a} size_b={self.size_b}>"

@@ -3,6 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -30,12 +31,15 @@ def _source_digest(module_name: str) -> str:
     return digest.hexdigest()[:10]
 
 
-def _decorator(**options: Any) -> Callable[[Function], Function]:
+def _decorator(cached: bool = False, **options: Any) -> Callable[[Function], Function]:
     def decorate(function: Function) -> Function:
         # Numba only watches a kernel's own file, but it names the cache after __qualname__.
         function.__qualname__ += "_" + _source_digest(function.__module__)
         compiler = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
         dispatcher = compiler(function)
+        if cached:
+            with suppress(RuntimeError):  # No folder is writable, so each process compiles anew.
+                dispatcher.enable_caching()
         # Otherwise each constant argument compiles its own copy of the callee.
         resolve = dispatcher.get_call_template
         dispatcher.get_call_template = lambda args, kws: resolve(
@@ -48,10 +52,10 @@ def _decorator(**options: Any) -> Callable[[Function], Function]:
 
 # Without Numba's runtime (_nrt) a kernel cannot allocate, and so counts no references.
 # Callees inherit fastmath unless they state it.
-kernel = _decorator(cache=True, _nrt=False, fastmath=False)
-allocating_kernel = _decorator(cache=True, _nrt=True, fastmath=False)
+kernel = _decorator(cached=True, _nrt=False, fastmath=False)
+allocating_kernel = _decorator(cached=True, _nrt=True, fastmath=False)
 # May reorder a sum so that it vectorises. NaN and infinity keep their meaning.
-summing_kernel = _decorator(cache=True, _nrt=False, fastmath={"reassoc", "contract", "nsz"})
+summing_kernel = _decorator(cached=True, _nrt=False, fastmath={"reassoc", "contract", "nsz"})
 # Only other kernels can call these two. They must not return an array to an allocating kernel.
 subroutine = _decorator(_nrt=False, fastmath=False, no_cpython_wrapper=True)
 inline = _decorator(_nrt=False, fastmath=False, no_cpython_wrapper=True, forceinline=True)

@@ -8,7 +8,7 @@ from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.distances import pair_cost
 from dynchamfer.inputs import Ids, Slots
 from dynchamfer.quadtree.tree_sampler import is_mixed, match_level
-from dynchamfer.quadtree.trie import LINK, PLACE, STUB, Nodes, Trie, count, cut_level
+from dynchamfer.quadtree.trie import LINK, PLACE, SLOT_LEVELS, STUB, Nodes, Trie, count, cut_level
 
 TOP_NODES = 64
 _WITNESSES = 5
@@ -70,6 +70,8 @@ def far_points(
         if position == queued:
             break
         node = int64(queue[position])
+        if cut_level(nodes, node) < SLOT_LEVELS:  # Copies hang by slot, which a reload changes.
+            continue
         for branch in range(2):
             link = int64(nodes[node, LINK + branch])
             if not count(nodes, node, branch, side):

@@ -1,7 +1,6 @@
 """Owns the quadtree's arrays, and keeps them in step with a point store."""
 
 import math
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,11 +57,6 @@ class Quadtree:
         self._scratch = np.empty((2, _TOGETHER), np.int32)
         self._gammas = self._empty_gammas(_FEWEST_COLUMNS)
         self._counted = False
-
-    def arrays(self) -> Iterator[NDArray[Any]]:
-        """Everything that the tree has allocated."""
-        gammas = self._gammas
-        return iter((self._matrix, *self._trie[:-1], gammas.table, gammas.columns, gammas.queue))
 
     def apply(self, changes: Changes) -> None:
         self._counted = False

@@ -28,13 +28,17 @@ class Method:
     samples: tuple[int, ...] = (DEFAULT_SAMPLES,)
     seed: int = 0
     oracle: str | OracleFactory = "exact"
+    options: tuple[tuple[str, Any], ...] = ()  # Those that set a definition other than the default.
 
     def __post_init__(self) -> None:
         check_choice(self.name, "method", ESTIMATING + DETERMINISTIC)
+        if self.name == "scan" and self.options:
+            raise ValueError("the scan has only the default definition")
 
     def start(self, dim: int) -> tuple[Any, Reader]:
         """An empty tracker, and how to read it with some number of samples."""
-        if self.name == "uniform":
+        options = dict(self.options)
+        if self.name == "uniform" and not options:
             baseline = UniformSampling(dim, self.oracle, self.seed)
             return baseline, baseline.estimate
         if self.name in ESTIMATING:
@@ -43,9 +47,10 @@ class Method:
                 oracle=self.oracle,
                 projections=0 if self.name == "importance" else "auto",
                 seed=self.seed,
+                **options,
             )
             return tracker, lambda samples: tracker.estimate(samples, method=self.name)
-        exact = ExactChamfer(dim) if self.name == "exact" else IncrementalScan(dim)
+        exact = ExactChamfer(dim, **options) if self.name == "exact" else IncrementalScan(dim)
 
         def read(samples: int) -> Estimate:
             value = exact.value()

@@ -1,7 +1,7 @@
 """Sequences of updates, with the moments at which the distance is read."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,20 +53,26 @@ class Stream:
         self._step += 1
 
 
-def _slide(stream: Stream, arrivals: list[Update], window: int, interval: int) -> Stream:
+def _slide(
+    stream: Stream, arrivals: list[Update], window: int, interval: int, ends: bool = False
+) -> Stream:
+    extra = (window - 1, len(arrivals) - 1) if ends else ()
     for step, arrival in enumerate(arrivals):
         updates = [arrival]
         if step >= window:
             oldest = arrivals[step - window]
             updates.append(deletion(oldest.side, oldest.start))
-        stream.add_step(updates, read=step >= window and step % interval == 0)
+        stream.add_step(updates, read=(step >= window and step % interval == 0) or step in extra)
     return stream
 
 
-def sliding_window(a: Points, b: Points, window: int, interval: int) -> Stream:
-    """A is fixed. Step i inserts b[i], and deletes the oldest once there are over `window`."""
+def sliding_window(a: Points, b: Any, window: int, interval: int, ends: bool = False) -> Stream:
+    """A is fixed. Step i inserts b[i], a point or a frame, and deletes the one `window` before it.
+
+    `ends` adds readings of the first full window and the last to those of the paper's protocol.
+    """
     arrivals = [insertion(B, row) for row in range(len(b))]
-    return _slide(Stream((a, b), [insertion(A, 0, len(a))]), arrivals, window, interval)
+    return _slide(Stream((a, b), [insertion(A, 0, len(a))]), arrivals, window, interval, ends)
 
 
 def both_sliding(a: Points, b: Points, window: int, interval: int) -> Stream:

@@ -1,14 +1,13 @@
-"""The figure style, and the plot of error over time. Importing this loads matplotlib."""
+"""How figures look, and how they are saved."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-if TYPE_CHECKING:
-    import pandas as pd
+from dynchamfer.atomic import replacing
 
 
 class Look(NamedTuple):
@@ -56,7 +55,7 @@ def grid(rows: int, columns: int, width: float = 3.0, height: float = 2.4) -> tu
 
 def set_title(axes: Axes, text: str) -> None:
     """Titles hold users' file names, in which a dollar sign is not mathematics."""
-    axes.set_title(text, parse_math=False)
+    axes.set_title(text.encode(errors="replace").decode(), parse_math=False)
 
 
 def add_legend(figure: Figure) -> None:
@@ -68,31 +67,6 @@ def add_legend(figure: Figure) -> None:
     figure.legend(list(entries.values()), list(entries), loc="outside lower center", ncols=columns)
 
 
-def save(figure: Figure, stem: Path) -> Path:
-    """Write a PNG and a PDF, and give the PNG's path."""
-    stem.parent.mkdir(parents=True, exist_ok=True)
-    for suffix in ("pdf", "png"):
-        figure.savefig(f"{stem}.{suffix}")
-    return Path(f"{stem}.png")
-
-
-def draw_error(axes: Axes, table: "pd.DataFrame") -> None:
-    """Mean absolute error by step, with the range over seeds as a band."""
-    for name, look in LOOKS.items():
-        rows = table[(table["method"] == name) & (table["samples"] > 0)]
-        if len(rows):
-            errors = (100 * rows["error"].abs()).groupby(rows["step"]).agg(["min", "mean", "max"])
-            axes.plot(errors["mean"], color=look.color, linestyle=look.linestyle, label=look.label)
-            axes.fill_between(
-                errors.index,
-                errors["min"],
-                errors["max"],
-                color=look.color,
-                alpha=0.12,
-                linewidth=0,
-            )
-    # Logarithmic above 1%, since one drawn outlier puts uniform sampling off by thousands.
-    axes.set_yscale("symlog", linthresh=1, linscale=0.5)
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.set_ylim(0, max(axes.get_ylim()[1], 12))
-    axes.set(xlabel="Step", ylabel="Absolute error (%)")
+def save(figure: Figure, path: Path) -> None:
+    with replacing(path) as scratch:
+        figure.savefig(scratch)

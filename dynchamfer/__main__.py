@@ -1,0 +1,3 @@
+from dynchamfer.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `dynchamfer` command."""

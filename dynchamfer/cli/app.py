@@ -1,0 +1,160 @@
+"""The commands and their options. Their work is imported late, so that `--help` is quick."""
+
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _option(text: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=text, show_default=False, **settings)
+
+
+Convention = Annotated[
+    str | None,
+    _option(
+        "Another library's definition: pytorch3d, kaolin, chamferdist, pcu, open3d, pdal or cd-l1."
+    ),
+]
+Metric = Annotated[str | None, _option("euclidean (the default), sqeuclidean or cityblock.")]
+Symmetric = Annotated[bool, _option("Add the direction from B to A.", "--symmetric")]
+Reduction = Annotated[str | None, _option("sum (the default) or mean.")]
+Columns = Annotated[list[str] | None, _option("A table's coordinates: x,y,z or 0-2 or 1- or all.")]
+Key = Annotated[list[str] | None, _option("The array in an npz or HDF5 file.")]
+Index = Annotated[list[int] | None, _option("The cloud in a stack of clouds, from 0.")]
+Decimal = Annotated[list[str] | None, _option("A table's decimal mark: . or ,")]
+Header = Annotated[
+    bool | None,
+    _option("Whether a first row of numbers names the columns.", "--header/--no-header"),
+]
+Sample = Annotated[
+    int | None, _option("Draw so many points from a mesh's faces, by area.", "--sample-mesh")
+]
+Seed = Annotated[int, _option("For all random draws; 0 by default.", min=0)]
+Plot = Annotated[Path | None, _option("Write a picture: .png, .pdf or .svg.")]
+
+_TWICE = "Give --columns, --key, --index or --decimal twice to read the two inputs differently."
+
+
+def _definition(
+    convention: str | None, metric: str | None, symmetric: bool, reduction: str | None
+) -> dict[str, Any]:
+    return {
+        "metric": metric,
+        "symmetric": symmetric or None,
+        "reduction": reduction,
+        "convention": convention,
+    }
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(version("dynchamfer"))
+        raise typer.Exit
+
+
+@app.callback()
+def overview(
+    _: Annotated[bool, _option("Show the version.", "--version", callback=_show_version)] = False,
+) -> None:
+    """Chamfer distance between point clouds or sets of embeddings."""
+
+
+@app.command(epilog=_TWICE)
+def distance(
+    a: Annotated[Path, typer.Argument(metavar="A", help="A file or a folder: the prediction.")],
+    b: Annotated[Path, typer.Argument(metavar="B", help="The same kind: the ground truth.")],
+    convention: Convention = None,
+    metric: Metric = None,
+    symmetric: Symmetric = False,
+    reduction: Reduction = None,
+    threshold: Annotated[
+        float | None, _option("For the F-score; 1% of B's box diagonal by default.")
+    ] = None,
+    as_json: Annotated[bool, _option("Print JSON.", "--json")] = False,
+    csv: Annotated[
+        Path | None, _option("Write the results as a table, a row for each pair.")
+    ] = None,
+    per_point: Annotated[
+        Path | None, _option("Write each point's distance and neighbour as CSV.")
+    ] = None,
+    plot: Plot = None,
+    columns: Columns = None,
+    key: Key = None,
+    index: Index = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    sample: Sample = None,
+    seed: Seed = 0,
+) -> None:
+    """Chamfer distance, Hausdorff distance and F-score. Two folders are paired by file name."""
+    from dynchamfer.cli import distance, sources
+
+    each = {"columns": columns, "key": key, "index": index, "decimal": decimal}
+    inputs = sources.both(a, b, each, {"header": header, "sample": sample, "seed": seed})
+    definition = _definition(convention, metric, symmetric, reduction)
+    distance.run(*inputs, definition, threshold, distance.Outputs(as_json, csv, per_point, plot))
+
+
+@app.command(epilog=_TWICE)
+def track(
+    a: Annotated[Path, typer.Argument(metavar="A", help="The file of the fixed set.")],
+    stream: Annotated[
+        Path, typer.Argument(metavar="STREAM", help="A file, or a folder of frames.")
+    ],
+    window: Annotated[int, _option("B is so many of the latest points, or frames.", min=1)],
+    every: Annotated[
+        int | None, _option("Steps between readings; by default each frame, or 200 in all.", min=1)
+    ] = None,
+    exact: Annotated[
+        bool, _option("Keep the exact value in place of an estimate.", "--exact")
+    ] = False,
+    baselines: Annotated[
+        bool, _option("Run the other methods too, and compare.", "--baselines")
+    ] = False,
+    samples: Annotated[int, _option("Oracle calls an estimate; 200 by default.", min=2)] = 200,
+    oracle: Annotated[
+        str, _option("exact (the default), faiss-flat, faiss-ivf or faiss-hnsw.")
+    ] = "exact",
+    convention: Convention = None,
+    metric: Metric = None,
+    symmetric: Symmetric = False,
+    reduction: Reduction = None,
+    csv: Annotated[
+        Path | None, _option("Write the readings here, and not to standard output.")
+    ] = None,
+    plot: Plot = None,
+    columns: Columns = None,
+    key: Key = None,
+    index: Index = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    sample: Sample = None,
+    seed: Seed = 0,
+) -> None:
+    """Follow the distance from A to a window that slides over STREAM."""
+    from dynchamfer.cli import sources, track
+
+    each = {"columns": columns, "key": key, "index": index, "decimal": decimal}
+    inputs = sources.both(a, stream, each, {"header": header, "sample": sample, "seed": seed})
+    definition = _definition(convention, metric, symmetric, reduction)
+    plan = track.Plan(window, every, exact, baselines, samples, oracle, seed)
+    track.run(*inputs, definition, plan, csv, plot)
+
+
+def main() -> None:
+    """Any error is one line. The status is 2 for a wrong command line, and otherwise 1."""
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="dynchamfer", standalone_mode=False))
+    except OSError as error:
+        message, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
+    except (ValueError, MemoryError) as error:
+        message, status = str(error) or "out of memory", 1
+    except typer.TyperException as error:
+        message, status = error.format_message(), 2
+    print("dynchamfer:", *message.split("\n"), file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,131 @@
+"""`dynchamfer track`"""
+
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+from tqdm import tqdm
+
+from dynchamfer.cli import outputs, progress
+from dynchamfer.cli.sources import Source, check_same_dim
+from dynchamfer.definitions import Definition, define
+from dynchamfer.inputs import Points
+from dynchamfer.oracles import oracle_factory
+from dynchamfer.readers.files import point_files
+from dynchamfer.replay.methods import DETERMINISTIC, ESTIMATING, Method
+from dynchamfer.replay.run import replay, warm_up
+from dynchamfer.replay.streams import Stream, sliding_window
+from dynchamfer.replay.table import summarise, tabulate, with_errors
+
+_MOST_READINGS = 200
+_COLUMNS = ["step", "method", "value", "low", "high", "oracle_calls"]
+_COMPARISON_COLUMNS = ["truth", "error", "steps", "update_seconds", "query_seconds"]
+
+
+class Plan(NamedTuple):
+    window: int
+    every: int | None
+    exact: bool
+    baselines: bool
+    samples: int
+    oracle: str
+    seed: int
+
+
+class _Frames:
+    """Files that are read as their turn comes, so that a long drive need not fit in memory."""
+
+    def __init__(self, source: Source, paths: list[Path], first: Path, a: Points) -> None:
+        self._source, self._paths, self._fixed = source, paths, (first, a)
+        self.dropped: dict[int, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __getitem__(self, index: int) -> Points:
+        points, dropped = self._source.read(self._paths[index])
+        check_same_dim(*self._fixed, self._paths[index], points)
+        self.dropped[index] = len(dropped)
+        return points
+
+
+def _methods(plan: Plan, options: dict[str, Any]) -> list[Method]:
+    own = () if define(**options) == Definition() else tuple(options.items())
+    names = ["exact" if plan.exact else "stratified"]
+    if plan.baselines:
+        names += [name for name in ESTIMATING + DETERMINISTIC if name != "scan" or not own]
+    return [
+        Method(name, (plan.samples,), plan.seed, plan.oracle, own) for name in dict.fromkeys(names)
+    ]
+
+
+def _replay_all(stream: Stream, methods: list[Method]) -> pd.DataFrame:
+    tables = []
+    for method in methods:
+        if len(methods) > 1:
+            warm_up(Stream((stream.points[0], stream.points[0])), method)
+        readings = replay(stream, method)
+        bar = tqdm(
+            readings, method.name, len(stream.rounds), leave=False, unit=" readings", disable=None
+        )
+        tables.append(tabulate(method, bar))
+    return pd.concat(tables, ignore_index=True)
+
+
+def _draw(table: pd.DataFrame, title: str, picture: Path) -> None:
+    from dynchamfer.figures import style, tracking
+
+    compared = "error" in table
+    with style.style():
+        figure, panels = style.grid(1 + compared, 1, 7.5, 3.2)
+        tracking.draw_values(panels[0, 0], table[table["method"] != "scan"])
+        style.set_title(panels[0, 0], title)
+        if compared:
+            tracking.draw_error(panels[1, 0], table)
+        style.add_legend(figure)
+        style.save(figure, picture)
+
+
+def run(
+    a: Source, b: Source, options: dict[str, Any], plan: Plan, csv: Path | None, plot: Path | None
+) -> None:
+    definition, methods, folder = define(**options), _methods(plan, options), b.path.is_dir()
+    oracle_factory(plan.oracle)
+    paths = point_files(b.path) if folder else [b.path]
+    outputs.check([a.path, *paths], [csv], plot)
+    with progress.compiling():
+        fixed = a.read()
+        frames = _Frames(b, paths, a.path, fixed.points)
+        arrivals, unit = (frames, "frames") if folder else (frames[0], "points")
+        if plan.window > len(arrivals):
+            raise ValueError(
+                f"{b.path}: its {len(arrivals):,} {unit} cannot fill a window of {plan.window:,}"
+            )
+        every = plan.every or (1 if folder else (len(arrivals) - plan.window) // _MOST_READINGS + 1)
+        table = _replay_all(
+            sliding_window(fixed.points, arrivals, plan.window, every, ends=True), methods
+        )
+    columns, notes = (
+        list(_COLUMNS),
+        [f"value: {definition}; B is the latest {plan.window:,} {unit}"],
+    )
+    if dropped := len(fixed.dropped) + sum(frames.dropped.values()):
+        notes.append(f'{dropped:,} "no return" rows were dropped')
+    if folder:
+        names = [outputs.as_text(path.relative_to(b.path).as_posix()) for path in paths]
+        table["frame"] = [names[step] for step in table["step"]]
+        columns.insert(1, "frame")
+    if plan.baselines:
+        table, columns = with_errors(table), columns + _COMPARISON_COLUMNS
+        notes.append(
+            summarise(table, ["method"]).to_string(float_format="{:,.2f}".format, na_rep="")
+        )
+    if plot:
+        _draw(table, f"A is {a.path.name}, and B slides over {b.path.name}\n{definition}", plot)
+    rows = table[columns].itertuples(index=False)
+    if csv:
+        outputs.write_csv(csv, columns, rows)
+    else:
+        outputs.print_csv(sys.stdout, columns, rows)
+    print(*notes, sep="\n", file=sys.stdout if csv else sys.stderr)

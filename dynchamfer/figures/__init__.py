@@ -1,0 +1,1 @@
+"""Figures that the command line and the suites share. Importing one loads matplotlib."""

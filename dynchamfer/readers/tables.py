@@ -1,0 +1,118 @@
+"""Text tables: CSV, TSV, XYZ, PTS and the like."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from dynchamfer.readers import columns
+from dynchamfer.readers.layout import COMMENTS, Layout, find_layout, is_number, split
+from dynchamfer.readers.options import Options, Rows
+
+SCAN_SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".pts", ".asc")
+SUFFIXES = (".csv", ".tsv", ".txt", *SCAN_SUFFIXES)
+_HEAD_LINES = 200
+_NUMBER_LIKE = re.compile(r"\W*\d[\d\W]*(\s?[^\W\d]{1,2})?\W*|")
+
+
+class _Body:
+    """The data lines, with single spaces between the cells if they needed mending."""
+
+    def __init__(
+        self, lines: Iterable[str], layout: Layout, chosen: list[int], labelled: bool
+    ) -> None:
+        self._lines, self._layout, self._chosen, self._labelled = lines, layout, chosen, labelled
+        self.number, self.line, self.claimed = 0, "", 0
+
+    def __iter__(self) -> Iterator[str]:
+        delimiter, comma, start, _, rows = self._layout
+        width, joint = len(rows[0]), delimiter or " "
+        for self.number, line in enumerate(self._lines, 1):
+            self.line = line
+            count = line.count(delimiter) + 1 if delimiter else len(line.split())
+            usual = count == width and line[0] not in "#/%\n;,|\t " and '"' not in line
+            if usual and self.number > start and not (comma is not None and delimiter == ","):
+                yield line if comma is None else line.replace(",", comma)
+                continue
+            cells = split(line, delimiter)
+            if len(cells) == 1 < width and cells[0].isdigit():
+                self.claimed += int(cells[0])  # PTS has a count before each scan.
+            elif self.number > start and cells and not self._is_comment(cells):
+                yield joint.join(self._mended(cells))
+
+    def _is_comment(self, cells: list[str]) -> bool:
+        is_word = (
+            self._labelled and len(cells) == len(self._layout.rows[0]) and is_number(cells[-1])
+        )
+        return cells[0].startswith(COMMENTS) and not is_word
+
+    def _mended(self, cells: list[str]) -> list[str]:
+        delimiter, comma, _, _, rows = self._layout
+        width = len(rows[0])
+        if len(cells) > width or len(cells) <= (max(self._chosen) if delimiter else width - 1):
+            raise ValueError
+        mended = ["0"] * width
+        for column in self._chosen:
+            if not is_number(cells[column]) or ("," in cells[column] and comma is None):
+                raise ValueError
+            mended[column] = cells[column].replace(",", comma or "")
+        return mended
+
+    def fault(self) -> str:
+        cells, width = split(self.line, self._layout.delimiter), len(self._layout.rows[0])
+        if len(cells) != width:
+            return f"line {self.number} has {len(cells)} values, where the others have {width}"
+        chosen = [cells[column] for column in self._chosen]
+        odd = [cell for cell in chosen if not is_number(cell)] or [
+            max(chosen, key=lambda c: c.count(","))
+        ]
+        return f"line {self.number} has {odd[0][:40]!r} where a plain number belongs"
+
+
+def _text_columns(layout: Layout) -> frozenset[int]:
+    """Columns that are mostly words. Numbers with a unit or a stray mark are no words."""
+    return frozenset(
+        index
+        for index, cells in enumerate(zip(*layout.rows, strict=True))
+        if not any(cells)
+        or 2 * sum(is_number(cell) or bool(cell and _NUMBER_LIKE.fullmatch(cell)) for cell in cells)
+        < sum(map(bool, cells))
+    )
+
+
+def read_table(path: Path, options: Options) -> Rows:
+    is_scan = path.suffix.lower() in SCAN_SUFFIXES
+    with path.open(encoding="utf-8-sig") as file:
+        head = list(itertools.islice(file, _HEAD_LINES))
+        layout = find_layout(head, options)
+        comma, text = layout.comma or "", _text_columns(layout)
+        sample = np.array(
+            [
+                [float(c.replace(",", comma)) if _is_plain(c, comma) else np.nan for c in row]
+                for row in layout.rows
+            ]
+        )
+        xyz_first = is_scan or any(line.startswith("//X") for line in head[: layout.start])
+        chosen = columns.choose(options.columns, sample, layout.names, text, xyz_first)
+        if not chosen:
+            raise ValueError("it has no column of coordinates")
+        body = _Body(itertools.chain(head, file), layout, chosen, 0 in text)
+        try:
+            values = np.loadtxt(
+                body, delimiter=layout.delimiter, usecols=chosen, comments=None, ndmin=2
+            )
+        except UnicodeDecodeError:
+            raise
+        except ValueError:
+            raise ValueError(body.fault()) from None
+    if body.claimed and body.claimed != len(values):
+        raise ValueError(
+            f"its count line claims {body.claimed:,} points, and it has {len(values):,}"
+        )
+    return Rows(values, is_scan)
+
+
+def _is_plain(cell: str, comma: str) -> bool:
+    return is_number(cell) and cell.replace(",", comma).count(".") < 2
