@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from dynchamfer import ExactChamfer
+
 METRICS = ("euclidean", "sqeuclidean", "cityblock")
 
 # The nearest distances are 0 and 1 from A, and 0, 5 and 2 from B.
@@ -26,3 +28,19 @@ def nearest_distances(a, b, metric="euclidean"):
 def brute_force(a, b, metric="euclidean", symmetric=False, reduction="sum"):
     pairs = [(a, b), (b, a)][: 1 + symmetric]
     return sum(getattr(np, reduction)(nearest_distances(*pair, metric)) for pair in pairs)
+
+
+def filled(kind, a, b, **options):
+    tracker = kind(np.shape(a)[1], **options)
+    tracker.insert_a(a)
+    tracker.insert_b(b)
+    return tracker
+
+
+def value_of(tracker):
+    """An estimate with a sample for every point is exact."""
+    return tracker.value() if isinstance(tracker, ExactChamfer) else tracker.estimate(10**9).value
+
+
+def true_value(tracker, **options):
+    return brute_force(tracker.points(tracker.ids_a), tracker.points(tracker.ids_b), **options)

@@ -108,7 +108,7 @@ def choose(
     text: frozenset[int] = frozenset(),
     xyz_first: bool = False,
 ) -> list[int]:
-    """`sample` is the first rows, `text` the columns of words. `xyz_first` is the format's promise."""
+    """`sample` is the first rows, and `text` the columns of words. A format may put xyz first."""
     numeric = [column for column in range(sample.shape[1]) if column not in text]
     if columns is not None and not (isinstance(columns, str) and columns == "all"):
         return _as_asked(columns, names, sample.shape[1])

@@ -27,7 +27,7 @@ def _points(vertices: NDArray[Any], parts: list[dict[str, Any]], options: Option
     faced = [part for part in parts if part.get("faces") is not None and len(part["faces"])]
     if options.sample is None or not faced:
         return Rows(vertices, is_scan=True)
-    mesh = trimesh.util.concatenate(
+    mesh: Any = trimesh.util.concatenate(
         [trimesh.Trimesh(part["vertices"], part["faces"], process=False) for part in faced]
     )
     if not 0 < mesh.area < np.inf:

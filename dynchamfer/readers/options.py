@@ -1,6 +1,7 @@
 """The options that settle what a file leaves open, and what a reader gives back."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -11,7 +12,8 @@ Columns = str | Sequence[int | str] | None
 MAX_VALUES = 2**31
 
 
-class Options(NamedTuple):
+@dataclass(frozen=True)
+class Options:
     columns: Columns
     header: bool | None
     decimal: str | None

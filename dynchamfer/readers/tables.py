@@ -29,8 +29,8 @@ class _Body:
     def __iter__(self) -> Iterator[str]:
         delimiter, comma, start, _, rows = self._layout
         width, joint = len(rows[0]), delimiter or " "
-        for self.number, line in enumerate(self._lines, 1):
-            self.line = line
+        for number, line in enumerate(self._lines, 1):
+            self.number, self.line = number, line
             count = line.count(delimiter) + 1 if delimiter else len(line.split())
             usual = count == width and line[0] not in "#/%\n;,|\t " and '"' not in line
             if usual and self.number > start and not (comma is not None and delimiter == ","):

@@ -23,6 +23,13 @@ def with_errors(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(truth=truth, error=error)
 
 
+def added_bias(table: pd.DataFrame) -> "pd.Series[float]":
+    """Each row against the exact oracle's on the very same draws, in percent."""
+    keys = ["label", "case", "method", "seed", "step"]
+    exact = table[table["oracle"] == "exact"].set_index(keys)["value"].rename("exact_value")
+    return 100 * (table["value"] / table.join(exact, on=keys)["exact_value"] - 1)
+
+
 def summarise(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """Errors in percent, the intervals' coverage, and times in microseconds."""
     rounding = 1e-9 * table["truth"]

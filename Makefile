@@ -1,0 +1,87 @@
+# Every target sets up .venv itself.
+PYTHON ?= python3
+DATA ?=
+SETS ?=
+JOBS ?= 1
+SCHEDULER ?=
+PRESET ?= quick
+PROCESSES ?= 1
+RESULTS ?= results
+FIGURES ?= figures
+
+RUN := .venv/bin/python -m
+INSTALL := $(RUN) pip install --quiet --constraint constraints.txt
+SUITE := $(RUN) experiments --data "$(DATA)" --out "$(RESULTS)" --jobs $(JOBS) --scheduler "$(SCHEDULER)"
+PLOT := $(RUN) plots --results "$(RESULTS)" --out "$(FIGURES)"
+BENCH := $(RUN) benchmarks --data "$(DATA)"
+TRAIN := $(RUN) $(if $(filter-out 1,$(PROCESSES)),torch.distributed.run --standalone --nproc-per-node $(PROCESSES) -m)
+# What ran is drawn even if a data set was missing, and the status still says so.
+then_plot = ; status=$$?; $(PLOT) $(1) && exit $$status
+
+.PHONY: help demo experiments ann workloads bounds reconstruction sheet plots lidar \
+	bench bench-gpu test test-triton test-bounds-checked test-wheel
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-20s %s\n", $$1, $$2}'
+	@echo "Variables: DATA SETS JOBS SCHEDULER PRESET PROCESSES RESULTS FIGURES; see docs/experiments.md"
+
+.venv/bin/python:
+	$(PYTHON) -m venv .venv
+
+.venv/with-%: pyproject.toml constraints.txt | .venv/bin/python
+	$(INSTALL) --editable ".[$*]"
+	touch $@
+
+demo: .venv/with-experiments ## The paper's suites and plots on generated data
+	$(MAKE) experiments SETS=generated RESULTS="$(RESULTS)/demo" FIGURES="$(FIGURES)/demo"
+
+experiments: .venv/with-experiments ## The paper's suites and plots on text, ShapeNet, Fashion-MNIST and SIFT
+	$(SUITE) --sets "$(SETS)" window outlier both samples $(call then_plot,errors both samples times)
+
+ann: .venv/with-experiments ## Bias, error and time of each oracle with a large B
+	$(SUITE) --sets "$(SETS)" ann $(call then_plot,ann)
+
+workloads: .venv/with-experiments ## Churn, drift, bursts and other update patterns
+	$(SUITE) workloads $(call then_plot,workloads)
+
+bounds: .venv/with-experiments ## The theory's bounds beside what is measured
+	$(RUN) experiments.bounds --out "$(RESULTS)"
+	$(PLOT) bounds
+
+reconstruction: .venv/with-experiments .venv/with-torch ## GeoCD's tables; PRESET=quick, cpu or paper
+	$(TRAIN) experiments.reconstruction --preset $(PRESET) --data "$(DATA)" --sets "$(SETS)" \
+		--out "$(RESULTS)" $(call then_plot,reconstruction)
+
+sheet: .venv/with-experiments ## Geodesic and Euclidean distance on a folded sheet
+	$(RUN) experiments.sheet --out "$(RESULTS)"
+	$(PLOT) sheet
+
+plots: .venv/with-experiments ## Draw every result there is
+	$(PLOT)
+
+lidar: .venv/with-experiments ## A sliding LiDAR map; DATA is a folder of KITTI frames
+	mkdir -p "$(FIGURES)"
+	$(RUN) examples.lidar "$(DATA)" --picture "$(FIGURES)/lidar.png"
+
+bench: .venv/with-dev ## Time the library beside its peers
+	$(INSTALL) open3d || echo "Open3D did not install, and is left out"
+	$(BENCH) static exact steps scaling oracles losses coverage
+
+bench-gpu: .venv/with-dev ## Time the losses on a GPU
+	$(BENCH) gpu
+
+test: .venv/with-dev ## ruff, mypy and pytest
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) pytest
+
+test-triton: .venv/with-dev ## Run the Triton kernel in the interpreter, and compile it for sm_90
+	TRITON_INTERPRET=1 $(RUN) pytest tests/geodesic/test_search.py -k triton
+	$(RUN) pytest tests/geodesic/test_search.py -k triton
+
+test-bounds-checked: .venv/with-dev ## pytest with Numba's index checks on
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/bounds-checked $(RUN) pytest
+
+test-wheel: ## Install the wheel outside the checkout, without torch, and run the command
+	PYTHON="$(PYTHON)" tests/check_install.sh

@@ -1,0 +1,44 @@
+"""Test shapes beside their reconstructions under each loss."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from dynchamfer.figures import style
+
+_COLUMNS = {
+    "target": "Target",
+    "none": "Pre-trained with CD",
+    "unsquared CD": "+ unsquared CD",
+    "GeoCD": "+ GeoCD",
+    "GeoCD as released": "+ GeoCD as released",
+}
+# Right, up and towards the viewer, who looks down at a corner. The shapes have y up.
+_VIEW = np.array([[0.707, 0, -0.707], [-0.299, 0.906, -0.299], [0.641, 0.423, 0.641]])
+
+
+def _draw(path: Path) -> Figure:
+    about = pd.read_csv(path.with_suffix(".csv")).iloc[0]
+    with np.load(path) as examples:
+        figure, panels = style.grid(len(examples["target"]), len(_COLUMNS), 1.8, 1.6)
+        for column, (name, title) in zip(panels.T, _COLUMNS.items(), strict=True):
+            column[0].set_title(title)
+            for axes, shape in zip(column, examples[name], strict=True):
+                seen = shape @ _VIEW.T
+                x, y, depth = seen[seen[:, 2].argsort()].T
+                axes.scatter(x, y, 1.5, depth, cmap="cividis_r", linewidths=0, rasterized=True)
+                axes.set(xlim=(-0.7, 0.7), ylim=(-0.65, 0.65), aspect="equal")
+                axes.set_axis_off()
+    figure.suptitle(
+        f"{about.label}, {about.points:,} points; {about.network}, {about.parameters:,} "
+        f"parameters, {about.pretraining_epochs} epochs and one of fine-tuning"
+    )
+    return figure
+
+
+def figures(results: Path) -> Iterator[tuple[str, Figure]]:
+    for path in sorted(results.glob("reconstruction/[!.]*.npz")):
+        yield f"reconstruction-{path.stem}", _draw(path)

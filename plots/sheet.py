@@ -1,0 +1,20 @@
+"""A folded sheet from the side, coloured by distance from one of its points."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from dynchamfer.figures import style
+
+
+def draw(table: pd.DataFrame) -> Figure:
+    figure, panels = style.grid(2, 1, 7, 1.6)
+    start = table.loc[table["euclidean"].idxmin()]
+    for axes, kind in zip(panels.flat, ("euclidean", "geodesic"), strict=True):
+        dots = axes.scatter(
+            table["x"], table["z"], 22, table[kind], vmin=0, vmax=table["geodesic"].max()
+        )
+        axes.plot(start["x"], start["z"], "*", color=style.COLORS[1], markersize=14)
+        axes.set(title=f"{kind.capitalize()} distance from the star", xlabel="x", ylabel="z")
+        axes.set(aspect="equal", ymargin=0.25)
+    figure.colorbar(dots, ax=panels, label="Distance")
+    return figure

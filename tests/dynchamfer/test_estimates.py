@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+
+import dynchamfer as dc
+from datasets import generated
+from dynchamfer.replay.streams import with_outlier
+from tests.fixtures import METRICS, filled
+
+METHODS = ("stratified", "importance", "uniform")
+
+
+@pytest.fixture
+def clouds(rng):
+    return generated.torus(5_000, rng), generated.sphere(300, rng)
+
+
+def estimates(a, b, runs, *, samples=None, method="stratified", rel_error=None, **options):
+    """Values and intervals over as many shifts, relative to the truth."""
+    found = [
+        filled(dc.DynamicChamfer, a, b, seed=seed, **options).estimate(
+            samples, method=method, rel_error=rel_error
+        )
+        for seed in range(runs)
+    ]
+    rows = np.array([(each.value, each.low, each.high) for each in found])
+    return rows.T / dc.chamfer_distance(a, b, **options)
+
+
+def rms(values):
+    return np.sqrt(np.mean((values - 1) ** 2))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_the_same_seed_and_calls_give_the_same_answers(clouds, method):
+    first, same, other = (
+        filled(dc.DynamicChamfer, *clouds, seed=seed).estimate(method=method) for seed in (1, 1, 2)
+    )
+    assert first == same != other
+    assert (first.oracle_calls, first.exact_oracle) == (200, True)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_intervals_cover_and_are_not_much_too_wide(clouds, metric, symmetric):
+    a, b = with_outlier(clouds[0]), clouds[1]
+    values, low, high = estimates(a, b, 150, metric=metric, symmetric=symmetric, reduction="mean")
+    assert np.mean((low <= 1) & (high >= 1)) >= 0.9
+    assert np.median(high - low) / 2 < 4 * rms(values)
+
+
+def test_the_default_beats_the_others_and_an_outlier_ruins_uniform_sampling(clouds):
+    ours, paper, uniform = (rms(estimates(*clouds, 80, method=method)[0]) for method in METHODS)
+    assert ours < min(paper / 2, uniform)
+    spoiled = with_outlier(clouds[0]), clouds[1]
+    assert rms(estimates(*spoiled, 80)[0]) < 0.03
+    assert rms(estimates(*spoiled, 80, method="uniform")[0]) > 0.15
+
+
+def test_projections_find_one_changed_coordinate_among_many(rng):
+    a, b = rng.random((3_000, 200), np.float32), rng.random((50, 200), np.float32)
+    a[7, 3] = 300
+    assert rms(estimates(a, b, 20, metric="sqeuclidean")[0]) < 0.03
+
+
+def test_coincident_points_cost_no_oracle_calls(rng):
+    b = rng.random((2_000, 40), np.float32)
+    tracker = filled(dc.DynamicChamfer, b[:1_000], b)
+    for point in b[1_000:1_050]:  # Equal points meet whatever batch they came in.
+        tracker.insert_a(point)
+        tracker.flush()
+    assert tracker.estimate() == dc.Estimate(0, 0, 0, 0, True)
+    tracker.insert_a(np.nextafter(b[0], 2))
+    assert tracker.estimate().value > 0
+    assert tracker.estimate().oracle_calls == 1
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_rel_error_is_met_when_changes_are_rare(rng, method):
+    b = rng.random((4_000, 3))
+    a = b + rng.normal(0, 1e-4, b.shape)
+    a[:20] += 1
+    values, _, _ = estimates(a, b, 40, rel_error=0.1, method=method)
+    assert np.mean(np.abs(values - 1) <= 0.1) >= 0.9
+
+
+def test_rel_error_takes_fewer_calls_than_points_when_it_can(clouds):
+    tracker = filled(dc.DynamicChamfer, *clouds, seed=0)
+    loose, tight = (tracker.estimate(rel_error=error) for error in (0.05, 1e-6))
+    assert loose.oracle_calls < 1_500
+    assert tight.low == tight.high == pytest.approx(dc.chamfer_distance(*clouds), rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"samples": 0}, "samples must be from 1"),
+        ({"samples": 9, "rel_error": 0.1}, "not both"),
+        ({"rel_error": float("nan")}, "rel_error must lie"),
+        ({"confidence": 95}, "confidence must lie"),
+        ({"method": "best"}, "method must be one of"),
+    ],
+)
+def test_bad_options_are_named(clouds, options, message):
+    with pytest.raises(ValueError, match=message):
+        filled(dc.DynamicChamfer, *clouds).estimate(**options)

@@ -1,0 +1,105 @@
+import numpy as np
+import pandas as pd
+import pytest
+import typer
+from distributed import LocalCluster
+
+from datasets import generated
+from dynchamfer.replay.methods import Method
+from dynchamfer.replay.run import replay
+from experiments import __main__ as suites
+from experiments import runner, sheet, workloads
+from plots import __main__ as plots
+from tests.fixtures import brute_force
+
+
+@pytest.fixture
+def run(rng, tmp_path):
+    """Runs suites on a small stand-in for the text data. Gives the status and the first's table."""
+    np.save(tmp_path / "federalist_84.npy", rng.random((900, 20), np.float32))
+    np.save(tmp_path / "federalist_85.npy", rng.random((170, 20), np.float32))
+
+    def run_suites(*names, out="results", sets="text", **options):
+        with pytest.raises(typer.Exit) as stopped:
+            suites.main(list(names), str(tmp_path), sets, 2, tmp_path / out, **options)
+        return stopped.value.exit_code, pd.read_csv(tmp_path / out / f"{names[0]}.csv")
+
+    return run_suites
+
+
+def without_times(table):
+    return table.loc[:, ~table.columns.str.endswith("seconds")]
+
+
+def test_the_suites_write_tidy_tables_that_the_plots_draw(run, tmp_path):
+    status, table = run("window", "outlier", "both", "samples", "ann")
+    a, b = (np.load(tmp_path / f"federalist_{number}.npy") for number in (84, 85))
+    assert (status, set(table["label"]), set(table["a_shape"])) == (
+        0,
+        {"Text (stand-in)"},
+        {"900x20"},
+    )
+    assert table.groupby("method").size().to_dict() == {
+        **dict.fromkeys(["stratified", "importance", "uniform"], 8),
+        **dict.fromkeys(["exact", "scan"], 4),
+    }
+    np.testing.assert_allclose(table[table["step"] == 120]["truth"], brute_force(a, b[21:121]))
+    assert table["error"].abs().max() < 0.2
+    plots.main(None, tmp_path / "results", tmp_path / "figures")
+    assert {path.name for path in (tmp_path / "figures").iterdir()} == {
+        f"{name}.{suffix}"
+        for name in ("errors", "both", "samples", "times", "ann")
+        for suffix in ("png", "pdf")
+    }
+
+
+def test_a_missing_set_is_named_and_the_others_run(run, capsys):
+    status, table = run("window", sets="shapenet,text")
+    assert (status, set(table["dataset"])) == (1, {"text"})
+    assert "shapenet did not run" in capsys.readouterr().err
+
+
+def test_an_interrupted_suite_keeps_its_finished_runs(run, tmp_path, monkeypatch):
+    started = []
+
+    def interrupt_the_fourth(stream, method):
+        started.append(method)
+        if len(started) == 4:
+            raise KeyboardInterrupt
+        return replay(stream, method)
+
+    monkeypatch.setattr(runner, "replay", interrupt_the_fourth)
+    with pytest.raises(KeyboardInterrupt):
+        run("window")
+    assert [path.parent.name for path in (tmp_path / "results").rglob("*.*")] == ["runs"] * 3
+    run("window")
+    run("window")
+    assert len(started) == 8 + 1
+
+
+def test_local_processes_and_a_dask_cluster_give_the_serial_results(run):
+    serial = without_times(run("window")[1])
+    pd.testing.assert_frame_equal(without_times(run("window", out="jobs", jobs=2)[1]), serial)
+    with LocalCluster(2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        _, table = run("window", out="dask", scheduler=cluster.scheduler_address)
+    pd.testing.assert_frame_equal(without_times(table), serial)
+
+
+@pytest.mark.parametrize("workload", workloads.WORKLOADS)
+def test_the_default_is_within_5_percent_on_each_workload(workload):
+    stream = workloads.stream(generated.load_clusters(), workload, 3)
+    truth, values = (
+        np.array([reading.value for reading in replay(stream, Method(name))])
+        for name in ("exact", "stratified")
+    )
+    assert np.abs(values / truth - 1).mean() < 0.05
+
+
+def test_across_a_fold_the_geodesic_distance_is_many_times_the_euclidean(tmp_path):
+    sheet.main(tmp_path)
+    table = pd.read_csv(tmp_path / "sheet.csv")
+    opposite = table[(table["z"] < 0) & (table["x"] > 0.9)]
+    assert opposite["euclidean"].max() < 0.3
+    assert opposite["geodesic"].between(2, 2.6).all()
+    plots.main(["sheet"], tmp_path, tmp_path)
+    assert (tmp_path / "sheet.png").exists()
