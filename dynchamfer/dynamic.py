@@ -108,6 +108,8 @@ class DynamicChamfer(Tracker):
             samples = as_count(samples, "samples", len(self.definition.sources), _MOST_SAMPLES)
         elif samples is None:
             check_fraction(rel_error, "rel_error")
+            if method == "uniform":
+                raise ValueError("uniform draws miss rare large distances, so take no rel_error")
         else:
             raise ValueError("give samples or rel_error, not both")
         with self._lock:

@@ -74,7 +74,7 @@ def test_coincident_points_cost_no_oracle_calls(rng):
     assert tracker.estimate().oracle_calls == 1
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["stratified", "importance"])
 def test_rel_error_is_met_when_changes_are_rare(rng, method):
     b = rng.random((4_000, 3))
     a = b + rng.normal(0, 1e-4, b.shape)
@@ -96,6 +96,7 @@ def test_rel_error_takes_fewer_calls_than_points_when_it_can(clouds):
         ({"samples": 0}, "samples must be from 1"),
         ({"samples": 9, "rel_error": 0.1}, "not both"),
         ({"rel_error": float("nan")}, "rel_error must lie"),
+        ({"rel_error": 0.1, "method": "uniform"}, "take no rel_error"),
         ({"confidence": 95}, "confidence must lie"),
         ({"method": "best"}, "method must be one of"),
     ],

@@ -69,9 +69,12 @@ def test_layout_in_memory_makes_no_difference(chamfer, rng):
 
 
 @pytest.mark.parametrize("dim", [3, 20])
-def test_a_hundred_thousand_copies(chamfer, dim):
+def test_a_hundred_thousand_copies(dim):
     a, b = padded(0, dim, 100_000), padded((3, 4), dim, 100_000)
-    assert chamfer(a, b, reduction="mean") == 5
+    assert dc.chamfer_distance(a, b) == _tracked(dc.ExactChamfer, a, b) == 500_000
+    assert _tracked(dc.DynamicChamfer, a, b) == 500_000
+    estimate = filled(dc.DynamicChamfer, a, b, oracle="faiss-ivf").estimate()
+    assert estimate.value == pytest.approx(500_000)
 
 
 @pytest.mark.parametrize(
