@@ -11,10 +11,18 @@ import numpy as np
 from dynchamfer import estimators, theorem
 from dynchamfer.definitions import define
 from dynchamfer.direction import Direction
-from dynchamfer.inputs import as_count, check_choice, check_fraction
+from dynchamfer.inputs import (
+    Floats,
+    as_count,
+    as_rows,
+    check_choice,
+    check_coordinates,
+    check_fraction,
+)
 from dynchamfer.intervals import Total
 from dynchamfer.oracles import OracleFactory, oracle_factory
 from dynchamfer.oracles.link import make_links
+from dynchamfer.quadtree import subspace
 from dynchamfer.quadtree.embedding import Projections, projection_count
 from dynchamfer.quadtree.tree import Quadtree
 from dynchamfer.store import Changes
@@ -25,6 +33,8 @@ _MOST_SAMPLES = 2**62
 # A smaller pilot too often misses rare large distances, and then asks for too few samples.
 _PILOT_SAMPLES = 256
 _PILOT_MARGIN = 1.25
+# A new subspace means a new tree, so it waits for so many inserts for each point there is.
+_INSERTS_A_FIT = 4
 
 
 @dataclass(frozen=True)
@@ -59,8 +69,9 @@ class DynamicChamfer(Tracker):
         convention: Another library's definition, in place of those three.
         oracle: "exact", "faiss-flat", "faiss-ivf", "faiss-hnsw", or `(dim, metric) -> Oracle`.
         projections: How many Gaussian projections the tree is built on; 0 for the coordinates
-            themselves. "auto" takes 16 for l2 above 16 dimensions, and "full" is the paper's
-            embedding of l2 into l1. This changes an estimate's variance, never its mean.
+            themselves. For l2 above 16 dimensions "auto" takes 16, and adds the distance from a
+            fitted subspace. "full" is the paper's embedding of l2 into l1. This changes an
+            estimate's variance, never its mean.
         seed: The same seed and calls give the same answers.
 
     >>> tracker = DynamicChamfer(2, seed=0)
@@ -69,6 +80,9 @@ class DynamicChamfer(Tracker):
     >>> tracker.estimate().value
     5.0
     """
+
+    _rng: np.random.Generator
+    _basis: Floats
 
     def __init__(
         self,
@@ -153,16 +167,30 @@ class DynamicChamfer(Tracker):
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            own = {"oracle": self._make_oracle, "projections": self.projections, "seed": self.seed}
-            return super().__getstate__() | own | {"random_state": self._rng.bit_generator.state}
+            return super().__getstate__() | {
+                "oracle": self._make_oracle,
+                "projections": "auto" if self._fits_subspace else self.projections,
+                "seed": self.seed,
+                "random_state": self._rng.bit_generator.state,
+                "basis": self._basis,
+                "next_fit": self._next_fit,
+            }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         self._configure(state["oracle"], state["projections"], state["seed"])
         self._rng.bit_generator.state = state["random_state"]
+        self._basis = as_rows(state["basis"], self.dim, "basis")[0].astype(np.float64)
+        check_coordinates(self._basis, "basis")
+        if len(self._basis) not in (0, self._fits_subspace * (1 + self.projections)):
+            raise ValueError("the basis does not fit the projections")
+        self._next_fit = as_count(state["next_fit"], "next_fit", 0, 2**63)
 
     def _configure(self, oracle: str | OracleFactory, projections: Projections, seed: int) -> None:
         self.projections = projection_count(projections, self.dim, self.definition.metric)
+        self._fits_subspace = projections == "auto" and self.projections > 0
+        self._basis = np.empty((0, self.dim))
+        self._next_fit = 0  # An id.
         self._make_oracle = oracle_factory(oracle)
         self.seed = as_count(seed, "seed", 0, 2**128)
         self._rng = np.random.default_rng([self.seed, 1])
@@ -170,16 +198,33 @@ class DynamicChamfer(Tracker):
     def _distortion(self) -> float:
         """How far the tree's l1 distances can be from proportional to the metric's."""
         if self.projections:
-            return 3.0
+            return 3.0 + 2 * subspace.WEIGHT * self._fits_subspace
         return 1.0 if self.definition.metric == "cityblock" else math.sqrt(self.dim)
 
     def _clear_indexes(self) -> None:
-        definition, rng = self.definition, np.random.default_rng([self.seed, 0])
-        self._tree = Quadtree(self._store, self.projections, definition.symmetric, rng)
-        self._links = make_links(self._store, self._make_oracle, definition)
+        self._clear_tree()
+        self._links = make_links(self._store, self._make_oracle, self.definition)
+
+    def _clear_tree(self) -> None:
+        symmetric, rng = self.definition.symmetric, np.random.default_rng([self.seed, 0])
+        self._tree = Quadtree(self._store, self.projections, self._basis, symmetric, rng)
+
+    def _refit(self) -> bool:
+        """Fit the subspace to the points that are sampled, if that is due."""
+        store, sources = self._store, self.definition.sources
+        if store.next_id < self._next_fit or sum(map(store.size, sources)) < subspace.FEWEST_POINTS:
+            return False
+        slots = np.concatenate([store.slots_by_id(side) for side in sources])
+        self._basis = subspace.fit(store.points, slots)
+        self._next_fit = store.next_id + _INSERTS_A_FIT * sum(store.sizes())
+        return True
 
     def _apply(self, changes: Changes) -> None:
-        self._tree.apply(changes)
+        if self._fits_subspace and self._refit():
+            self._clear_tree()
+            self._tree.apply(self._store.take_everything())
+        else:
+            self._tree.apply(changes)
         for link in self._links:
             link.apply(changes)
 

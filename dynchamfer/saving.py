@@ -1,4 +1,4 @@
-"""A tracker in one file: an npz archive of a JSON header, and each set's ids and points."""
+"""A tracker in one file: an npz archive of a JSON header, and the arrays of its state."""
 
 import dataclasses
 import json
@@ -14,7 +14,7 @@ from dynchamfer.dynamic import DynamicChamfer
 from dynchamfer.exact.tracker import ExactChamfer
 from dynchamfer.oracles import ORACLES, OracleFactory, oracle_factory
 from dynchamfer.readers.arrays import read_member
-from dynchamfer.tracker import STATE_ARRAYS, Tracker
+from dynchamfer.tracker import Tracker
 
 FORMAT, VERSION = "dynchamfer tracker", 1
 
@@ -34,11 +34,11 @@ def _describe(factory: Any) -> dict[str, Any] | None:
 
 def save(tracker: Tracker, path: str | os.PathLike[str]) -> None:
     state = tracker.__getstate__()
-    arrays = {name: state.pop(name) for name in STATE_ARRAYS}
+    arrays = {name: state.pop(name) for name in list(state) if isinstance(state[name], np.ndarray)}
     if "oracle" in state:
         state["oracle"] = _describe(state["oracle"])
     kind = next(name for name, known in _CLASSES.items() if isinstance(tracker, known))
-    header = {"format": FORMAT, "version": VERSION, "class": kind, **state}
+    header = {"format": FORMAT, "version": VERSION, "class": kind, "arrays": list(arrays), **state}
     text = json.dumps(header, default=lambda number: number.item())
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
@@ -52,7 +52,7 @@ def _read(path: str | os.PathLike[str]) -> dict[str, Any]:
                 if state["format"] != FORMAT:
                     raise KeyError("format")
                 if state["version"] == VERSION:
-                    return state | {name: read_member(archive, name) for name in STATE_ARRAYS}
+                    return state | {name: read_member(archive, name) for name in state["arrays"]}
         except (
             zipfile.BadZipFile,
             zlib.error,

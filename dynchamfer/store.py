@@ -294,6 +294,11 @@ class PointStore:
     def slots(self, side: int) -> Slots:
         return np.flatnonzero(self.sides == side).astype(np.int32)
 
+    def slots_by_id(self, side: int) -> Slots:
+        """An order that a saved and loaded store shares."""
+        slots = self.slots(side)
+        return slots[self.ids[slots].argsort()]
+
     def add(self, rows: Points, side: int, ids: Ids | None = None) -> int:
         """Store the rows under new `ids`, or under consecutive ones whose first is returned."""
         while True:

@@ -14,7 +14,6 @@ from dynchamfer.inputs import Floats, Ids, as_count, as_ids, as_rows
 from dynchamfer.store import Changes, PointStore
 
 MAX_DIM = 2**16
-STATE_ARRAYS = ("ids_a", "points_a", "ids_b", "points_b")
 _LARGEST_ID = 2**63 - 1
 
 
@@ -120,8 +119,7 @@ class Tracker(ABC):
                 "next_id": store.next_id,
             }
             for side, name in enumerate("ab"):
-                slots = store.slots(side)
-                slots = slots[store.ids[slots].argsort()]
+                slots = store.slots_by_id(side)
                 state |= {f"ids_{name}": store.ids[slots], f"points_{name}": store.points[slots]}
             return state
 

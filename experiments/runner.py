@@ -63,7 +63,7 @@ def write_atomically(path: Path, text: str) -> None:
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, float_precision="round_trip", dtype={"a_sha256": str, "b_sha256": str})
+    return pd.read_csv(path, dtype={"a_sha256": str, "b_sha256": str})
 
 
 def run_suite(title: str, suite: Suite, source: Source, seeds: int, out: Path) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 """Owns the quadtree's arrays, and keeps them in step with a point store."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +12,7 @@ from dynchamfer.compiled.simd import aligned_empty
 from dynchamfer.compiled.threads import run_ranges
 from dynchamfer.definitions import A, B
 from dynchamfer.inputs import Floats, Ids, Slots
-from dynchamfer.quadtree import embedding, grid, node_sampler, probes, tree_sampler, trie
+from dynchamfer.quadtree import embedding, grid, node_sampler, probes, subspace, tree_sampler, trie
 from dynchamfer.quadtree.tree_sampler import COINCIDENT, NO_COLUMN, Gammas
 from dynchamfer.store import Changes, PointStore, grown
 
@@ -36,14 +38,23 @@ def cell_sides(levels: Ids) -> Floats:
 
 
 class Quadtree:
-    """Queries need a point in each set."""
+    """Queries need a point in each set. `basis` is one from `subspace.fit`, or has no rows."""
 
     def __init__(
-        self, store: PointStore, projections: int, symmetric: bool, rng: np.random.Generator
+        self,
+        store: PointStore,
+        projections: int,
+        basis: Floats,
+        symmetric: bool,
+        rng: np.random.Generator,
     ) -> None:
         self._store = store
         self._sides = 2 if symmetric else 1
         self._matrix = embedding.gaussian_matrix(store.dim, projections, rng)
+        self._project: Callable[..., None] = embedding.project
+        if len(basis):
+            self._project = partial(subspace.project_with_distance, subspace.prepare(basis))
+            projections += 1
         self._trie = trie.Trie(
             nodes=np.zeros((1, trie.NODE_COLUMNS), np.int32),
             cache_rows=np.empty(1, np.int32),
@@ -122,7 +133,8 @@ class Quadtree:
         if self._matrix.size:
 
             def project(start: int, stop: int) -> None:
-                embedding.project(points, slots[start:stop], self._matrix, np.empty(16), projected)
+                scratch = np.empty(embedding.GROUP)
+                self._project(points, slots[start:stop], self._matrix, scratch, projected)
 
             run_ranges(project, len(slots), len(slots) * self._matrix.size * 3e-11)
         in_order = len(slots) >= _SORT_FROM

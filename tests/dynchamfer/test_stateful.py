@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 import dynchamfer as dc
-from dynchamfer.quadtree import trie
+from dynchamfer.quadtree import subspace, trie
 from dynchamfer.quadtree.grid import LOWEST_LEVEL
 from tests.fixtures import METRICS, brute_force, nearest_distances
 
@@ -128,6 +128,11 @@ class Updates(RuleBasedStateMachine):
             reached = direction.select(np.arange(len(own)))
             assert sorted(reached) == sorted(own)
             assert [side_of[slot] for slot in reached] == sorted(sides, reverse=True)
+
+
+@pytest.fixture(autouse=True)
+def small_sets_get_a_subspace(monkeypatch):
+    monkeypatch.setattr(subspace, "FEWEST_POINTS", 75)
 
 
 TestUpdates = Updates.TestCase
