@@ -5,17 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from dynchamfer.definitions import Definition, define
-from dynchamfer.distances import to_distances
+from dynchamfer.distances import to_distances, total_distance
 from dynchamfer.inputs import Floats
 from dynchamfer.search.clouds import Matches
 
 
 def chamfer_of(costs: Sequence[Floats], definition: Definition) -> float:
-    return sum(
-        definition.weight(len(costs[side]))
-        * float(to_distances(costs[side], definition.metric).sum())
-        for side in definition.sources
-    )
+    value, root = 0.0, definition.metric == "euclidean"
+    for side in definition.sources:
+        value += definition.weight(len(costs[side])) * total_distance(costs[side], root)
+    return value
 
 
 class Comparison:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 from dynchamfer.inputs import check_choice
 
@@ -56,6 +57,9 @@ CONVENTIONS = {
     "cd-l1": Definition("euclidean", True, "mean", 0.5),
 }
 
+# Made once, since checking takes as long as a search of small clouds.
+_PLAIN = {each: Definition(*each) for each in product(METRICS, (False, True), REDUCTIONS)}
+
 
 def define(
     metric: str | None, symmetric: bool | None, reduction: str | None, convention: str | None
@@ -70,4 +74,7 @@ def define(
     reduction = "sum" if reduction is None else reduction
     if symmetric not in (None, False, True):
         raise TypeError(f"symmetric must be True or False, not {symmetric!r}")
-    return Definition(metric, bool(symmetric), reduction)
+    try:
+        return _PLAIN[metric, symmetric or False, reduction]
+    except (KeyError, TypeError):
+        return Definition(metric, bool(symmetric), reduction)  # Which names the wrong one.

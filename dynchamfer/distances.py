@@ -3,6 +3,8 @@
 Searches compare *costs*: the squared distance for the two l2 metrics, the distance for l1.
 """
 
+import math
+
 import numpy as np
 
 from dynchamfer.compiled.casts import int64
@@ -36,6 +38,14 @@ def _fill_costs(
 
 def to_distances(costs: Floats, metric: str) -> Floats:
     return np.sqrt(costs) if metric == "euclidean" else costs
+
+
+@summing_kernel
+def total_distance(costs: Floats, root: bool) -> float:
+    total = 0.0
+    for position in range(len(costs)):
+        total += math.sqrt(costs[position]) if root else costs[position]
+    return total
 
 
 def paired_distances(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dynchamfer.compiled.jit import inline, kernel
+from dynchamfer.compiled.threads import WORTH_SPLITTING, run_ranges
 
 Points = NDArray[np.floating[Any]]
 Floats = NDArray[np.float64]
@@ -18,6 +19,7 @@ Slots = NDArray[np.int32]
 MAX_COORDINATE = 1e100
 MAX_POINTS = 2**30
 
+_BYTE_SECONDS = 2e-11
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
@@ -61,7 +63,14 @@ def _all_legal(values: Points) -> bool:
 
 def check_coordinates(points: Points, name: str) -> None:
     """Refuse NaN, infinity and huge values, and name the first."""
-    if not _all_legal(points.reshape(-1)):
+    values, seconds = points.ravel(), points.nbytes * _BYTE_SECONDS
+    if seconds < WORTH_SPLITTING:
+        legal = _all_legal(values)
+    else:
+        legal = all(
+            run_ranges(lambda start, stop: _all_legal(values[start:stop]), len(values), seconds)
+        )
+    if not legal:
         where = np.argwhere(~(np.abs(points) <= np.float64(MAX_COORDINATE)))[0]
         raise ValueError(
             f"{name}[{', '.join(map(str, where))}] is {points[tuple(where)]}: "

@@ -7,15 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dynchamfer.comparison import Comparison, chamfer_of
-from dynchamfer.compiled.threads import run_each
 from dynchamfer.definitions import define
-from dynchamfer.inputs import Points, as_cloud, as_floats
+from dynchamfer.inputs import Points, as_cloud, as_floats, check_coordinates
 from dynchamfer.search.clouds import Matches, whole
-from dynchamfer.search.nearest import find_nearest
+from dynchamfer.search.nearest import find_nearest, find_nearest_each
 
 Result = TypeVar("Result")
-
-_POINT_SECONDS = 50e-9
 
 
 def chamfer_distance(
@@ -50,8 +47,8 @@ def chamfer_distance(
     def finish(found: list[Matches]) -> float:
         return chamfer_of([matches.costs for matches in found], definition)
 
-    values, batched = _search_pairs(a, b, definition.metric, definition.symmetric, finish)
-    return np.array(values, np.float64) if batched else values[0]
+    values = _search_pairs(a, b, definition.metric, definition.symmetric, finish)
+    return values if type(values) is float else np.array(values, np.float64)
 
 
 def compare(a: ArrayLike, b: ArrayLike, *, metric: str = "euclidean") -> Any:
@@ -64,39 +61,38 @@ def compare(a: ArrayLike, b: ArrayLike, *, metric: str = "euclidean") -> Any:
     (array([0., 5.]), 5.0, 0.5)
     """
     metric = define(metric, None, None, None).metric
-    results, batched = _search_pairs(a, b, metric, True, lambda found: Comparison(metric, *found))
-    return results if batched else results[0]
+    return _search_pairs(a, b, metric, True, lambda found: Comparison(metric, *found))
 
 
-def _as_clouds(values: Any, name: str) -> tuple[list[Points], bool]:
-    """Give the clouds, and whether they came as a batch."""
-    if isinstance(values, list | tuple):
-        batched = len(values) > 0 and np.ndim(values[0]) == 2
-    else:
-        values = as_floats(values, name)
-        batched = values.ndim == 3
-    if batched:
+def _as_clouds(values: Any, name: str) -> tuple[Any, bool]:
+    """Give a cloud, or a list or a stack of them, and whether it is such a batch."""
+    if isinstance(values, (list, tuple)) and len(values) > 0 and np.ndim(values[0]) == 2:
         return [as_cloud(cloud, f"{name}[{index}]") for index, cloud in enumerate(values)], True
-    return [as_cloud(values, name)], False
+    stack = values if type(values) is np.ndarray else as_floats(values, name)
+    if stack.ndim != 3:
+        return as_cloud(stack, name), False
+    stack = as_floats(stack, name)
+    if len(stack):
+        as_cloud(stack[0], f"{name}[0]")
+        check_coordinates(stack, name)
+    return (stack if len(stack) else []), True
+
+
+def _check_dims(first: Points, second: Points) -> None:
+    if first.shape[1] != second.shape[1]:
+        raise ValueError(f"a has {first.shape[1]} coordinates a point, and b {second.shape[1]}")
 
 
 def _search_pairs(
     a: Any, b: Any, metric: str, both_ways: bool, finish: Callable[[list[Matches]], Result]
-) -> tuple[list[Result], bool]:
-    (firsts, batch_a), (seconds, batch_b) = _as_clouds(a, "a"), _as_clouds(b, "b")
-    if batch_a and batch_b and len(firsts) != len(seconds):
-        raise ValueError(f"a has {len(firsts)} clouds and b has {len(seconds)}")
-    firsts, seconds = (
-        firsts if batch_a else firsts * len(seconds),
-        seconds if batch_b else seconds * len(firsts),
-    )
-    pairs, points = list(zip(firsts, seconds, strict=True)), 0
-    for first, second in pairs:
-        if first.shape[1] != second.shape[1]:
-            raise ValueError(f"a has {first.shape[1]} coordinates a point, and b {second.shape[1]}")
-        points += len(first) + len(second)
-
-    def search(pair: tuple[Points, Points]) -> Result:
-        return finish(find_nearest(whole(pair[0]), whole(pair[1]), metric, both_ways))
-
-    return run_each(search, pairs, points * _POINT_SECONDS), batch_a or batch_b
+) -> Result | list[Result]:
+    (a, batch_a), (b, batch_b) = _as_clouds(a, "a"), _as_clouds(b, "b")
+    if not (batch_a or batch_b):
+        _check_dims(a, b)
+        return finish(find_nearest(whole(a), whole(b), metric, both_ways))
+    if batch_a and batch_b and len(a) != len(b):
+        raise ValueError(f"a has {len(a)} clouds and b has {len(b)}")
+    firsts, seconds = a if batch_a else [a] * len(b), b if batch_b else [b] * len(a)
+    for pair in zip(firsts, seconds, strict=True):
+        _check_dims(*pair)
+    return find_nearest_each(firsts, seconds, metric, both_ways, finish)

@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 
 # Waking a thread takes tens of microseconds, so shorter work stays on the caller's.
 _SECONDS_WORTH_A_THREAD = 150e-6
+WORTH_SPLITTING = 2 * _SECONDS_WORTH_A_THREAD
 _PIECES_PER_THREAD = 8
 
 _allowed: ContextVar[int] = ContextVar("allowed_threads", default=sys.maxsize)
@@ -50,9 +51,9 @@ if hasattr(os, "register_at_fork"):
 
 def run_each(work: Callable[[Item], Result], items: Sequence[Item], seconds: float) -> list[Result]:
     """`[work(item) for item in items]`, on as many threads as about `seconds` of work repay."""
-    threads = min(
-        thread_count(), _allowed.get(), len(items), int(seconds / _SECONDS_WORTH_A_THREAD)
-    )
+    threads = min(len(items), int(seconds / _SECONDS_WORTH_A_THREAD))
+    if threads > 1:
+        threads = min(threads, thread_count(), _allowed.get())
     if threads <= 1:
         return [work(item) for item in items]
     results: dict[int, Result] = {}

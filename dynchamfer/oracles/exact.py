@@ -7,20 +7,27 @@ from dynchamfer.inputs import Points, Slots
 from dynchamfer.oracles.protocol import StoredOracle
 from dynchamfer.search.box_index import BoxIndex
 from dynchamfer.search.clouds import whole
-from dynchamfer.search.nearest import suits_boxes
+from dynchamfer.search.nearest import MOST_BOX_DIMS
 from dynchamfer.search.product_index import ProductIndex
+from dynchamfer.search.scan import ScanIndex
 from dynchamfer.store import PointStore
 
+# l1 has no matrix product, so it keeps to the tree for longer.
+_MOST_L1_BOX_DIMS = 24
 
-def make_index(store: PointStore, side: int, metric: str, eps: float) -> BoxIndex | ProductIndex:
-    if eps or suits_boxes(store.dim, metric):
+
+def make_index(
+    store: PointStore, side: int, metric: str, eps: float
+) -> BoxIndex | ProductIndex | ScanIndex:
+    l1 = metric == "cityblock"
+    if eps or store.dim <= (_MOST_L1_BOX_DIMS if l1 else MOST_BOX_DIMS):
         slack = (1.0 + eps) ** 2 if metric == "euclidean" else 1.0 + eps
-        return BoxIndex(store, side, metric == "cityblock", slack)
-    return ProductIndex(store, side)
+        return BoxIndex(store, side, l1, slack)
+    return ScanIndex(store) if l1 else ProductIndex(store, side)
 
 
 class ExactOracle(StoredOracle):
-    """A tree of boxes in low dimensions and for l1, and matrix products otherwise.
+    """A tree of boxes in low dimensions. In high ones, matrix products for l2 and a scan for l1.
 
     With `eps` > 0 it is always the tree, which skips a box unless a point in it could be more than
     1 + eps times nearer. The distance, in the metric's own terms, is then within that factor.

@@ -5,7 +5,7 @@ from numpy.typing import DTypeLike
 
 from dynchamfer.compiled.threads import run_each, run_ranges
 from dynchamfer.inputs import Slots
-from dynchamfer.search import box_search, box_updates, boxes
+from dynchamfer.search import box_search, box_updates, boxes, scan
 from dynchamfer.search.boxes import LEAF, LEAVES, Boxes
 from dynchamfer.search.clouds import Cloud, Matches, compact, room_for
 from dynchamfer.store import PointStore, grown
@@ -13,17 +13,39 @@ from dynchamfer.store import PointStore, grown
 BUILD_SECONDS, SEARCH_SECONDS = 20e-9, 50e-9  # A point, roughly.
 # A larger share of changed points is cheaper to take in by building anew.
 REBUILD_SHARE = 1 / 8
+_TRIAL_LEAVES = 8
+_TARGETS_A_VISIT = 50  # Opening a leaf takes about as long as scanning so many.
+
+
+def build_seconds(dim: int) -> float:
+    return BUILD_SECONDS * (0.7 + dim / 10)
+
+
+def query_seconds(dim: int) -> float:
+    return SEARCH_SECONDS * max(dim / 4, 0.7) ** 2
 
 
 def search_seconds(queries: Boxes) -> float:
-    points, dim = queries.used.item(LEAVES) * LEAF, queries.leaves.shape[1]
-    return points * SEARCH_SECONDS * max(dim / 4, 0.7) ** 2
+    return queries.used.item(LEAVES) * LEAF * query_seconds(queries.leaves.shape[1])
+
+
+def beats(seconds: float, tree: Boxes, queries: Boxes, l1: bool, matches: Matches) -> bool:
+    """Whether `search` should take less time. A trial counts work, so that every run agrees."""
+    leaves = queries.used.item(LEAVES)
+    visit = _TARGETS_A_VISIT * scan.target_seconds(tree.leaves.shape[1], tree.leaves.itemsize)
+    allowed = seconds / visit * _TRIAL_LEAVES / leaves
+    for trial in range(_TRIAL_LEAVES):
+        leaf = (2 * trial + 1) * leaves // (2 * _TRIAL_LEAVES)
+        allowed -= box_search.search_leaves(tree, queries, (leaf, leaf + 1), l1, 1.0, *matches)
+        if allowed < 0:
+            return False
+    return True
 
 
 def search(tree: Boxes, queries: Boxes, l1: bool, matches: Matches, slack: float = 1.0) -> bool:
     """Fill `matches` at the queries' labels. False if float32 lacked the range."""
 
-    def work(start: int, stop: int) -> bool:
+    def work(start: int, stop: int) -> int:
         return box_search.search_leaves(tree, queries, (start, stop), l1, slack, *matches)
 
     return all(run_ranges(work, queries.used.item(LEAVES), search_seconds(queries)))

@@ -10,7 +10,7 @@ import numpy as np
 from dynchamfer.compiled import simd
 from dynchamfer.compiled.casts import int64, uint32, uint64
 from dynchamfer.compiled.jit import allocating_kernel, inline, subroutine
-from dynchamfer.inputs import Floats, Points, Slots
+from dynchamfer.inputs import Floats, Ids, Points, Slots
 from dynchamfer.search.boxes import DEEPEST, FANOUT, LEAF, SIZE, STUB, Boxes
 from dynchamfer.search.ranks import Ranks, enter, forget, limits
 
@@ -29,6 +29,7 @@ class Walk(NamedTuple):
     path: Slots
     costs: Points  # The best so far, by query.
     places: Slots  # LEAF * leaf + lane of the best so far.
+    visits: Ids  # One entry: how many leaves have been opened.
 
 
 @allocating_kernel
@@ -43,6 +44,7 @@ def new_walk(tree: Boxes) -> Walk:
         np.empty(depth, np.int32),
         np.empty(LEAF, dtype),
         np.empty(LEAF, np.int32),
+        np.zeros(1, np.int64),
     )
 
 
@@ -182,6 +184,7 @@ def _walk(
             open_node(tree, link, walk, depth, dim, l1)
             continue
         points = tree.leaves[~link]
+        walk.visits[0] += 1
         worst = simd.highest(best)  # One leaf behind, so that the next choice need not wait.
         reach = simd.highest(simd.select(hopeful, best, simd.full(block, 0, LEAF)))
         near = simd.bits(gaps_to_queries(points, walk.box, dim, l1) < reach)
@@ -271,11 +274,14 @@ def search_leaves(
     slack: float,
     nearest: Slots,
     costs: Floats,
-) -> bool:
-    """Answer a range of the query tree's leaves, by label. False if float32 lacked the range."""
+) -> int:
+    """Answer a range of the query tree's leaves, by label.
+
+    Gives the number of leaves opened, or 0 if float32 lacked the range.
+    """
     walk = new_walk(tree)
     for leaf in range(leaves[0], leaves[1]):
         search_block(tree, queries.leaves[leaf], queries.leaf_info[leaf, SIZE], walk, l1, slack)
         if not _report(tree, queries, leaf, walk, l1, nearest, costs):
-            return False
-    return True
+            return 0
+    return walk.visits[0]

@@ -7,6 +7,8 @@ import numpy as np
 from dynchamfer.compiled.jit import kernel
 from dynchamfer.inputs import Floats, Points, Slots
 
+_ROWS = np.arange(4096, dtype=np.int32)  # Shared by all small clouds, so never written to.
+
 
 class Cloud(NamedTuple):
     """The points `points[rows]`. There is at least one."""
@@ -23,7 +25,8 @@ class Matches(NamedTuple):
 
 
 def whole(points: Points) -> Cloud:
-    return Cloud(points, np.arange(len(points), dtype=np.int32))
+    size = len(points)
+    return Cloud(points, _ROWS[:size] if size <= len(_ROWS) else np.arange(size, dtype=np.int32))
 
 
 @kernel

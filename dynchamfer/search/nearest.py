@@ -1,45 +1,24 @@
-"""One-off exact searches, by whichever method suits the sizes."""
+"""One-off exact searches, by whichever method should be the fastest."""
 
-from functools import partial
+import math
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
-from dynchamfer.compiled.casts import int64
-from dynchamfer.compiled.jit import kernel
-from dynchamfer.compiled.threads import run_ranges
-from dynchamfer.distances import pair_cost
-from dynchamfer.search import box_index, product_index
-from dynchamfer.search.clouds import Cloud, Matches, compact, room_for
+from dynchamfer.compiled.threads import run_each
+from dynchamfer.inputs import Points
+from dynchamfer.search import box_index, product_index, scan
+from dynchamfer.search.clouds import Cloud, Matches, compact, room_for, whole
 
-MOST_BOX_DIMS = 8
-_PAIR_SECONDS, _COORDINATE_SECONDS = 2e-9, 1.5e-10
-_FEW_POINTS, _FEW_PAIRS = 3, 4096
+Result = TypeVar("Result")
 
-
-def suits_boxes(dim: int, metric: str) -> bool:
-    """l1 has no matrix product. In high dimensions the tree is then a vectorised scan."""
-    return dim <= MOST_BOX_DIMS or metric == "cityblock"
-
-
-@kernel
-def _scan(
-    queries: Cloud, targets: Cloud, l1: bool, matches: Matches, start: int, stop: int
-) -> None:
-    for query in range(start, stop):
-        row, nearest, lowest = int64(queries.rows[query]), targets.rows[0], np.inf
-        for other in targets.rows:
-            cost = pair_cost(queries.points, row, targets.points, int64(other), l1)
-            if cost < lowest:
-                nearest, lowest = other, cost
-        matches.rows[query], matches.costs[query] = nearest, lowest
-
-
-def _by_scan(queries: Cloud, targets: Cloud, l1: bool) -> Matches:
-    matches = room_for(queries)
-    pair = _PAIR_SECONDS + queries.points.shape[1] * _COORDINATE_SECONDS
-    seconds = len(queries.rows) * len(targets.rows) * pair
-    run_ranges(partial(_scan, queries, targets, l1, matches), len(queries.rows), seconds)
-    return matches
+# Up to the first a tree always prunes well. Up to the second it does if the points lie near a
+# surface of few dimensions, which a trial shows.
+MOST_BOX_DIMS, MOST_TRIAL_DIMS = 8, 64
+_SETUP_SECONDS = 20e-6  # What Python adds to a search by boxes or by products.
+_POINT_SECONDS = 50e-9
+_TRIAL_SHARE = 1 / 8  # Of brute force's time, the most that trees may take to build.
 
 
 def _by_products(queries: Cloud, targets: Cloud) -> Matches:
@@ -47,13 +26,19 @@ def _by_products(queries: Cloud, targets: Cloud) -> Matches:
     return product_index.search(codes, len(codes.labels), targets.points, queries)
 
 
-def _by_boxes(clouds: tuple[Cloud, Cloud], l1: bool, sources: range) -> list[Matches]:
+def _by_boxes(
+    clouds: tuple[Cloud, Cloud], l1: bool, sources: range, to_beat: float = math.inf
+) -> list[Matches] | None:
+    """None if a trial says that each direction would take over `to_beat` seconds."""
     # Results land at the query tree's labels, so those must count from 0.
     own = [compact(cloud) if side in sources else cloud for side, cloud in enumerate(clouds)]
     found = [room_for(own[source]) for source in sources]
     for dtype in (np.promote_types(own[0].points.dtype, own[1].points.dtype), np.float64):
         trees = box_index.build_each(own, dtype)
-        if all(box_index.search(trees[1 - side], trees[side], l1, found[side]) for side in sources):
+        searches = [(trees[1 - side], trees[side], l1, found[side]) for side in sources]
+        if to_beat < math.inf and not all(box_index.beats(to_beat, *each) for each in searches):
+            return None
+        if all(box_index.search(*each) for each in searches):
             break
     for side in sources:
         if own[1 - side] is not clouds[1 - side]:
@@ -63,10 +48,47 @@ def _by_boxes(clouds: tuple[Cloud, Cloud], l1: bool, sources: range) -> list[Mat
 
 def find_nearest(first: Cloud, second: Cloud, metric: str, both_ways: bool) -> list[Matches]:
     """Match each point of `first` in `second`, and with `both_ways` the reverse as well."""
-    clouds, l1, sources = (first, second), metric == "cityblock", range(1 + both_ways)
-    sizes = len(first.rows), len(second.rows)
-    if min(sizes) <= _FEW_POINTS or sizes[0] * sizes[1] <= _FEW_PAIRS:
-        return [_by_scan(clouds[side], clouds[1 - side], l1) for side in sources]
-    if suits_boxes(first.points.shape[1], metric):
-        return _by_boxes(clouds, l1, sources)
-    return [_by_products(clouds[side], clouds[1 - side]) for side in sources]
+    l1, dim, n, m = metric == "cityblock", first.points.shape[1], len(first.rows), len(second.rows)
+    itemsize = max(first.points.itemsize, second.points.itemsize)
+    scanning = scan.seconds(n, m, dim, itemsize)
+    if scanning > _SETUP_SECONDS:
+        clouds, sources, found = (first, second), range(1 + both_ways), None
+        building = _SETUP_SECONDS + (n + m) * box_index.build_seconds(dim)
+        multiplying = math.inf if l1 else _SETUP_SECONDS + product_index.seconds(n, m, dim)
+        brute_force = min(scanning, multiplying)
+        if dim <= MOST_BOX_DIMS:
+            if building + n * box_index.query_seconds(dim) < brute_force * len(sources):
+                found = _by_boxes(clouds, l1, sources)
+        elif dim <= MOST_TRIAL_DIMS and building < _TRIAL_SHARE * brute_force:
+            found = _by_boxes(clouds, l1, sources, brute_force)
+        if found:
+            return found
+        if multiplying < scanning:
+            return [_by_products(clouds[side], clouds[1 - side]) for side in sources]
+    forward = scan.search(first, second, l1, scanning)
+    return [forward, scan.search(second, first, l1, scanning)] if both_ways else [forward]
+
+
+def find_nearest_each(
+    firsts: Points | list[Points],
+    seconds: Points | list[Points],
+    metric: str,
+    both_ways: bool,
+    finish: Callable[[list[Matches]], Result],
+) -> list[Result]:
+    """`finish(find_nearest(...))` for each pair of clouds."""
+    if isinstance(firsts, np.ndarray) and isinstance(seconds, np.ndarray):
+        itemsize, l1 = max(firsts.itemsize, seconds.itemsize), metric == "cityblock"
+        scanning = scan.seconds(firsts.shape[1], seconds.shape[1], firsts.shape[2], itemsize)
+        if scanning < 2 * _SETUP_SECONDS:
+            ways = [(firsts, seconds), (seconds, firsts)][: 1 + both_ways]
+            found = [scan.search_each(*way, l1, scanning) for way in ways]
+            return [finish(list(matches)) for matches in zip(*found, strict=True)]
+
+    def search(pair: tuple[Points, Points]) -> Result:
+        return finish(find_nearest(whole(pair[0]), whole(pair[1]), metric, both_ways))
+
+    pairs = list(zip(firsts, seconds, strict=True))
+    points = sum(len(first) + len(second) for first, second in pairs)
+    # Threads would spend small pairs' time waiting for the GIL.
+    return run_each(search, pairs, points * _POINT_SECONDS - len(pairs) * _SETUP_SECONDS)

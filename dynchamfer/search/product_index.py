@@ -14,7 +14,15 @@ from dynchamfer.search.product_tile import LANES, ROWS
 from dynchamfer.search.products import GROUP, SQUARE, Codes
 from dynchamfer.store import PointStore, grown
 
-PRODUCT_SECONDS, _ENCODE_SECONDS = 6e-12, 4e-10  # A coordinate, roughly.
+PRODUCT_SECONDS, _ENCODE_SECONDS = 4.5e-12, 4e-10  # A coordinate, roughly.
+_PAIR_SECONDS = 1.4e-10
+
+
+def seconds(queries: int, targets: int, dim: int) -> float:
+    """For a one-off search, roughly."""
+    pairs = -(-queries // LANES) * LANES * targets
+    encoding = (queries + targets) * (30e-9 + dim * _ENCODE_SECONDS)
+    return pairs * (_PAIR_SECONDS + dim * PRODUCT_SECONDS) + encoding
 
 
 @lru_cache(maxsize=4 * thread_count())
@@ -60,8 +68,8 @@ def search(codes: Codes, size: int, targets: Points, queries: Cloud) -> Matches:
 
     # Each piece reads all the codes, so pieces should be whole groups if there are enough.
     piece = min(GROUP, LANES * -(-len(rows) // (LANES * thread_count())))
-    seconds = len(rows) * dim * (size * PRODUCT_SECONDS + _ENCODE_SECONDS)
-    run_ranges(work, len(rows), seconds, piece)
+    pair = _PAIR_SECONDS + dim * PRODUCT_SECONDS
+    run_ranges(work, len(rows), len(rows) * (size * pair + dim * _ENCODE_SECONDS), piece)
     return matches
 
 

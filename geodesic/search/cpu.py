@@ -12,7 +12,7 @@ from dynchamfer.inputs import Points, Slots
 from dynchamfer.search import k_nearest
 from dynchamfer.search.clouds import whole
 from dynchamfer.search.k_nearest import Found
-from dynchamfer.search.nearest import find_nearest, suits_boxes
+from dynchamfer.search.nearest import MOST_BOX_DIMS, find_nearest
 from geodesic.batches import Clouds
 
 Result = TypeVar("Result")
@@ -47,7 +47,7 @@ def nearest(x: Clouds, y: Clouds, l1: bool, symmetric: bool) -> list[Tensor]:
 
     def search(index: int, first: Points, second: Points) -> None:
         pair, rows = [whole(first), whole(second)], [each[index] for each in found]
-        if suits_boxes(first.shape[1], metric):
+        if first.shape[1] <= MOST_BOX_DIMS:
             trees = k_nearest.build(pair, 1)
             for side, own in enumerate(rows):
                 k_nearest.search(trees[side], trees[1 - side], l1, Found(own, np.empty(own.shape)))

@@ -46,7 +46,7 @@ class Checked:
 
 @pytest.mark.parametrize("name", FACTORIES)
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("dim", [3, 24])
+@pytest.mark.parametrize("dim", [3, 26])
 def test_contract_from_one_point_through_drift_and_back_to_one(rng, name, metric, dim):
     checked, origin = Checked(name, dim, metric), 5e6
 

@@ -6,6 +6,7 @@ import pytest
 
 import dynchamfer as dc
 from datasets import generated
+from dynchamfer.search import box_index, product_index, scan
 from tests.fixtures import (
     CONVENTION_VALUES,
     FIXTURE_A,
@@ -40,6 +41,42 @@ def test_every_distance_and_neighbour_is_brute_forces(rng, metric, dim, dtype):
             apart = np.abs(a.astype(float) - b[found.nearest_in_b])
             costs = (apart if metric == "cityblock" else apart**2).sum(axis=1)
             np.testing.assert_allclose(found.a_to_b ** (1 + (metric == "euclidean")), costs, 1e-12)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
+@pytest.mark.parametrize("dim", [3, 12, 70])
+@pytest.mark.parametrize("method", ["scan", "boxes", "products"])
+def test_each_search_is_right_whichever_would_be_chosen(rng, monkeypatch, metric, dim, method):
+    for name, module in (("scan", scan), ("products", product_index)):
+        monkeypatch.setattr(module, "seconds", lambda *_, name=name: 1e-3 if name == method else 9)
+    monkeypatch.setattr(box_index, "build_seconds", lambda _: 0 if method == "boxes" else 9)
+    for shape in SHAPES.values():
+        for sizes in [(5, 400), (300, 200)]:
+            a, b = (shape(rng, (size, dim)).astype(np.float32) for size in sizes)
+            b = b[rng.integers(len(b), size=len(b))]
+            found = dc.compare(a, b.astype(float) if sizes[0] == 5 else b, metric=metric)
+            np.testing.assert_allclose(found.a_to_b, nearest_distances(a, b, metric), 1e-6)
+            np.testing.assert_allclose(found.b_to_a, nearest_distances(b, a, metric), 1e-6)
+
+
+@pytest.mark.parametrize("flat", [True, False])
+def test_a_trial_takes_the_tree_only_where_it_prunes(rng, monkeypatch, flat):
+    points = rng.random((16_000, 2)) @ rng.random((2, 24)) if flat else rng.random((16_000, 24))
+    verdicts, beats = [], box_index.beats
+    monkeypatch.setattr(box_index, "beats", lambda *x: verdicts.append(beats(*x)) or verdicts[-1])
+    found = dc.compare(points[:8_000], points[8_000:])
+    assert verdicts == ([True, True] if flat else [False])
+    np.testing.assert_allclose(found.a_to_b[:99], nearest_distances(points[:99], points[8_000:]))
+
+
+def test_stacks_of_small_clouds_are_each_brute_forces(rng):
+    a, b = rng.random((300, 40, 5), np.float32), rng.random((300, 7, 5))
+    expected = [brute_force(*pair, symmetric=True) for pair in zip(a, b, strict=True)]
+    np.testing.assert_allclose(dc.chamfer_distance(a, b, symmetric=True), expected, 1e-12)
+    assert dc.chamfer_distance(a[:0], b[:0]).shape == (0,)
+    b[200, 3, 1] = np.nan
+    with pytest.raises(ValueError, match=r"b\[200, 3, 1\] is nan"):
+        dc.chamfer_distance(a, b)
 
 
 def test_the_measures_on_the_fixture():
