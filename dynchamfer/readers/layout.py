@@ -8,7 +8,8 @@ from typing import NamedTuple
 from dynchamfer.readers.columns import names_axes
 from dynchamfer.readers.options import Options
 
-COMMENTS = ("#", "//", "%")
+# Spreadsheets write #N/A, #DIV/0!, #WERT! or ### for a value that they lack.
+_ERROR = re.compile(r"#(N/?[ABDV]\b|\W?[A-Z][A-Z/0.]*[!?](?! *[^\W\d])|#+(?=[,;|\t]))")
 _DELIMITERS = ("\t", ";", ",", "|", None)  # None is any run of spaces and tabs.
 _NUMBER = re.compile(r"[+-]?((\d+([.,]\d+)?\.?|[.,]\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.I | re.A)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
@@ -37,6 +38,10 @@ def split(line: str, delimiter: str | None) -> list[str]:
 
 def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell))
+
+
+def is_comment(line: str) -> bool:
+    return line.lstrip().startswith(("#", "//", "%")) and not _ERROR.match(line.lstrip())
 
 
 def _numbers(cells: list[str]) -> int:
@@ -69,7 +74,7 @@ def _comma(rows: list[list[str]], delimiter: str | None, decimal: str | None) ->
 
 def _is_data(cells: list[str], usual: int) -> bool:
     """A broken row must count as data and fail, and not be passed over as a title."""
-    numbers = _numbers(cells)
+    numbers = _numbers(cells) + sum(bool(_ERROR.match(cell + ",")) for cell in cells)
     are_counts = len(cells) < min(usual, 3) and all(map(str.isdigit, cells))
     if are_counts and (len(cells) == 1 or usual > 4):
         return False
@@ -96,7 +101,7 @@ def _names(above: list[str], delimiter: str | None, width: int) -> list[str] | N
     candidates = []
     for line in reversed(above):
         cells = split(re.sub(r"^\s*(#+|//|%) *", "", line), delimiter)
-        commented = line.lstrip().startswith(COMMENTS)
+        commented = is_comment(line)
         # R leaves the column of row names out of its header.
         cells = ["", *cells] if len(cells) == width - 1 > 1 and line.startswith('"') else cells
         if names_axes(cells) and len(cells) >= width:
@@ -107,7 +112,7 @@ def _names(above: list[str], delimiter: str | None, width: int) -> list[str] | N
 
 
 def find_layout(lines: list[str], options: Options) -> Layout:
-    plain = {at: line for at, line in enumerate(lines) if not line.lstrip().startswith(COMMENTS)}
+    plain = {at: line for at, line in enumerate(lines) if not is_comment(line)}
     delimiter = _delimiter([line for line in plain.values() if line.strip()][-20:])
     cells = {at: row for at, line in plain.items() if (row := split(line, delimiter))}
     counts = Counter(reversed([count for count in map(_numbers, cells.values()) if count]))

@@ -21,6 +21,10 @@ def _vertices(parts: list[dict[str, Any]]) -> NDArray[Any]:
     return np.concatenate([part["vertices"] for part in parts] or [np.empty((0, 3))])
 
 
+def _first_three(lines: list[str]) -> NDArray[Any]:
+    return np.loadtxt(lines, usecols=(0, 1, 2), ndmin=2) if lines else np.empty((0, 3))
+
+
 def _points(vertices: NDArray[Any], parts: list[dict[str, Any]], options: Options) -> Rows:
     import trimesh
 
@@ -44,6 +48,7 @@ def read_ply(path: Path, options: Options) -> Rows:
         raise ValueError("it has no PLY header that ends in end_header")
     claims = {name: int(count) for name, count in re.findall(rb"element\s+(\w+)\s+(\d+)", header)}
     if re.search(rb"format\s+ascii", header):
+        header, body = (re.sub(rb"\r\n?", b"\n", part) for part in (header, body))
         body = re.sub(rb"\n\s*\n", b"\n", body).rstrip()
         check_claim(sum(claims.values()), body.count(b"\n"), "elements")
         content = header + ended + body
@@ -62,9 +67,8 @@ def read_obj(path: Path, options: Options) -> Rows:
     text = path.read_text("utf-8-sig", errors="replace")
     # trimesh would repeat a vertex for each texture or material that it has, and drop unused ones.
     lines = re.findall(r"(?m)^[ \t]*v[ \t]+(.*)", text)
-    vertices = np.loadtxt(lines, usecols=(0, 1, 2), ndmin=2) if lines else np.empty((0, 3))
     parts = _parts(load_obj(io.StringIO(text), skip_materials=True)) if options.sample else []
-    return _points(vertices, parts, options)
+    return _points(_first_three(lines), parts, options)
 
 
 def read_off(path: Path, options: Options) -> Rows:
@@ -74,10 +78,10 @@ def read_off(path: Path, options: Options) -> Rows:
     counts = re.match(r"\s*\w*?OFF\s*(\d+)\s+(\d+).*", text)
     if counts is None:
         raise ValueError("it does not start with OFF and the counts of vertices and faces")
-    lines = len(re.findall(r"(?m)^[ \t]*\S", text[counts.end() :]))
-    check_claim(int(counts[1]) + int(counts[2]), lines, "vertices and faces")
-    parts = _parts(load_off(io.StringIO(text)))
-    return _points(_vertices(parts), parts, options)
+    lines = list(filter(str.strip, text[counts.end() :].split("\n")))
+    check_claim(int(counts[1]) + int(counts[2]), len(lines), "vertices and faces")
+    parts = _parts(load_off(io.StringIO(text))) if options.sample else []
+    return _points(_first_three(lines[: int(counts[1])]), parts, options)
 
 
 def read_stl(path: Path, options: Options) -> Rows:

@@ -2,34 +2,52 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from dynchamfer.inputs import Floats
 from dynchamfer.readers import columns
-from dynchamfer.readers.layout import COMMENTS, Layout, find_layout, is_number, split
+from dynchamfer.readers.layout import Layout, find_layout, is_comment, is_number, split
 from dynchamfer.readers.options import Options, Rows
 
 SCAN_SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".pts", ".asc")
 SUFFIXES = (".csv", ".tsv", ".txt", *SCAN_SUFFIXES)
-_HEAD_LINES = 200
+_HEAD_LINES, _RUN_CHARACTERS = 200, 1 << 18
 _NUMBER_LIKE = re.compile(r"\W*\d[\d\W]*(\s?[^\W\d]{1,2})?\W*|")
 
 
 class _Body:
-    """The data lines, with single spaces between the cells if they needed mending."""
+    """Turns a table's lines into values, a run of lines at a time."""
 
-    def __init__(
-        self, lines: Iterable[str], layout: Layout, chosen: list[int], labelled: bool
-    ) -> None:
-        self._lines, self._layout, self._chosen, self._labelled = lines, layout, chosen, labelled
+    def __init__(self, layout: Layout, chosen: list[int], labelled: bool) -> None:
+        self._layout, self._chosen, self._labelled = layout, chosen, labelled
+        self._parse = partial(np.loadtxt, delimiter=layout.delimiter, comments=None, ndmin=2)
         self.number, self.line, self.claimed = 0, "", 0
 
-    def __iter__(self) -> Iterator[str]:
+    def values(self, lines: list[str]) -> Floats:
+        _, comma, start, _, rows = self._layout
+        if self.number >= start and comma is None and lines[0].strip():
+            # Looking at each line takes longer than parsing it, and full rows of numbers need none.
+            with suppress(ValueError):
+                if (values := self._parse(lines)).shape[1] == len(rows[0]):
+                    self.number += len(lines)
+                    return values.take(self._chosen, axis=1)
+        try:
+            data = self._data_lines(lines)
+            if (first := next(data, None)) is None:
+                return np.empty((0, len(self._chosen)))
+            return self._parse(itertools.chain([first], data), usecols=self._chosen)
+        except ValueError:
+            raise ValueError(self._fault()) from None
+
+    def _data_lines(self, lines: list[str]) -> Iterator[str]:
         delimiter, comma, start, _, rows = self._layout
         width, joint = len(rows[0]), delimiter or " "
-        for number, line in enumerate(self._lines, 1):
+        for number, line in enumerate(lines, self.number + 1):
             self.number, self.line = number, line
             count = line.count(delimiter) + 1 if delimiter else len(line.split())
             usual = count == width and line[0] not in "#/%\n;,|\t " and '"' not in line
@@ -46,7 +64,7 @@ class _Body:
         is_word = (
             self._labelled and len(cells) == len(self._layout.rows[0]) and is_number(cells[-1])
         )
-        return cells[0].startswith(COMMENTS) and not is_word
+        return is_comment((self._layout.delimiter or " ").join(cells)) and not is_word
 
     def _mended(self, cells: list[str]) -> list[str]:
         delimiter, comma, _, _, rows = self._layout
@@ -60,7 +78,7 @@ class _Body:
             mended[column] = cells[column].replace(",", comma or "")
         return mended
 
-    def fault(self) -> str:
+    def _fault(self) -> str:
         cells, width = split(self.line, self._layout.delimiter), len(self._layout.rows[0])
         if len(cells) != width:
             return f"line {self.number} has {len(cells)} values, where the others have {width}"
@@ -98,15 +116,9 @@ def read_table(path: Path, options: Options) -> Rows:
         chosen = columns.choose(options.columns, sample, layout.names, text, xyz_first)
         if not chosen:
             raise ValueError("it has no column of coordinates")
-        body = _Body(itertools.chain(head, file), layout, chosen, 0 in text)
-        try:
-            values = np.loadtxt(
-                body, delimiter=layout.delimiter, usecols=chosen, comments=None, ndmin=2
-            )
-        except UnicodeDecodeError:
-            raise
-        except ValueError:
-            raise ValueError(body.fault()) from None
+        body = _Body(layout, chosen, 0 in text)
+        runs = itertools.chain([head], iter(partial(file.readlines, _RUN_CHARACTERS), []))
+        values = np.concatenate([body.values(lines) for lines in runs])
     if body.claimed and body.claimed != len(values):
         raise ValueError(
             f"its count line claims {body.claimed:,} points, and it has {len(values):,}"

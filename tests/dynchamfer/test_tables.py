@@ -1,5 +1,7 @@
 """Text tables as people really save them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -114,3 +116,37 @@ def test_a_comma_may_group_thousands(read):
 def test_a_broken_table_names_the_file_and_the_cause(read, content, cause):
     with pytest.raises(ValueError, match=rf"points\.csv: .*{cause}"):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("late_line", "message"),
+    [
+        ("# a note", None),
+        ("", None),
+        ("1,2", "line 30002 has 2 values"),
+        ("1,x,3", "30002 has 'x'"),
+    ],
+)
+def test_an_odd_line_deep_in_a_long_table(tmp_path, late_line, message):
+    points = np.arange(150_000.0).reshape(-1, 3)
+    lines = ["z,y,x", *(f"{z},{y},{x}" for x, y, z in points)]
+    lines.insert(30_001, late_line)
+    (tmp_path / "long.csv").write_text("\n".join(lines))
+    if message:
+        with pytest.raises(ValueError, match=message):
+            dc.read_points(tmp_path / "long.csv")
+    else:
+        np.testing.assert_array_equal(dc.read_points(tmp_path / "long.csv"), points)
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#DIV/0!", "#NAME?", "#NV", "#¡VALOR!", "####"])
+@pytest.mark.parametrize("row", [0, 2])
+@pytest.mark.parametrize("rest", ["7.5,8.5", "{0},{0}"])
+def test_a_spreadsheets_error_is_no_comment(tmp_path, error, row, rest):
+    lines = ["1.5,2.5,3.5", "4.5,5.5,6.5", "#TODO! a comment", "### 2 more", "1,1,1", "2,3,4"]
+    (tmp_path / "a.csv").write_text("\n".join(["x,y,z", *lines]), "utf-8")
+    assert len(dc.read_points(tmp_path / "a.csv")) == 4
+    lines.insert(row, f"{error},{rest.format(error)}")
+    (tmp_path / "a.csv").write_text("\n".join(["x,y,z", *lines]), "utf-8")
+    with pytest.raises(ValueError, match=f"line {row + 2} has '{re.escape(error)}'"):
+        dc.read_points(tmp_path / "a.csv")
