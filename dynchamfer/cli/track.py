@@ -15,7 +15,7 @@ from dynchamfer.oracles import oracle_factory
 from dynchamfer.readers.files import point_files
 from dynchamfer.replay.methods import DETERMINISTIC, ESTIMATING, Method
 from dynchamfer.replay.run import replay, warm_up
-from dynchamfer.replay.streams import Stream, sliding_window
+from dynchamfer.replay.streams import Stream, batched_window, sliding_window
 from dynchamfer.replay.table import summarise, tabulate, with_errors
 
 _MOST_READINGS = 200
@@ -103,9 +103,12 @@ def run(
                 f"{b.path}: its {len(arrivals):,} {unit} cannot fill a window of {plan.window:,}"
             )
         every = plan.every or (1 if folder else (len(arrivals) - plan.window) // _MOST_READINGS + 1)
-        table = _replay_all(
-            sliding_window(fixed.points, arrivals, plan.window, every, ends=True), methods
-        )
+        # The comparison of times follows the paper, which makes a call for each point.
+        if isinstance(arrivals, _Frames) or plan.baselines:
+            stream = sliding_window(fixed.points, arrivals, plan.window, every, ends=True)
+        else:
+            stream = batched_window(fixed.points, arrivals, plan.window, every)
+        table = _replay_all(stream, methods)
     columns, notes = (
         list(_COLUMNS),
         [f"value: {definition}; B is the latest {plan.window:,} {unit}"],

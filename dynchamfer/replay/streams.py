@@ -1,6 +1,8 @@
 """Sequences of updates, with the moments at which the distance is read."""
 
+from collections import deque
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,16 +55,21 @@ class Stream:
         self._step += 1
 
 
+def _reading_steps(arrivals: int, window: int, interval: int, ends: bool) -> list[int]:
+    extra = (window - 1, arrivals - 1) if ends else ()
+    return sorted({*range(window + -window % interval, arrivals, interval), *extra})
+
+
 def _slide(
     stream: Stream, arrivals: list[Update], window: int, interval: int, ends: bool = False
 ) -> Stream:
-    extra = (window - 1, len(arrivals) - 1) if ends else ()
+    readings = set(_reading_steps(len(arrivals), window, interval, ends))
     for step, arrival in enumerate(arrivals):
         updates = [arrival]
         if step >= window:
             oldest = arrivals[step - window]
             updates.append(deletion(oldest.side, oldest.start))
-        stream.add_step(updates, read=(step >= window and step % interval == 0) or step in extra)
+        stream.add_step(updates, read=step in readings)
     return stream
 
 
@@ -73,6 +80,26 @@ def sliding_window(a: Points, b: Any, window: int, interval: int, ends: bool = F
     """
     arrivals = [insertion(B, row) for row in range(len(b))]
     return _slide(Stream((a, b), [insertion(A, 0, len(a))]), arrivals, window, interval, ends)
+
+
+def batched_window(a: Points, b: Points, window: int, interval: int) -> Stream:
+    """The readings of `sliding_window` with `ends`, by as few calls as possible."""
+    steps = _reading_steps(len(b), window, interval, ends=True)
+    cuts = sorted({step + 1 - back for step in steps for back in (0, window)})
+    coming = deque(insertion(B, *batch) for batch in pairwise(cuts))
+    present: deque[Update] = deque()
+    stream = Stream((a, b), [insertion(A, 0, len(a))])
+    for before, step in pairwise([-1, *steps]):
+        updates = []
+        while present and present[0].start <= step - window:
+            updates.append(deletion(B, present.popleft().start))
+        while coming and coming[0].start <= step:
+            batch = coming.popleft()
+            if batch.start > step - window:
+                present.append(batch)
+                updates.append(batch)
+        stream.rounds.append(Round(step, step - before, updates))
+    return stream
 
 
 def both_sliding(a: Points, b: Points, window: int, interval: int) -> Stream:

@@ -3,7 +3,7 @@ import pytest
 
 from dynchamfer.replay.methods import Method
 from dynchamfer.replay.run import replay
-from dynchamfer.replay.streams import both_sliding, sliding_window, with_outlier
+from dynchamfer.replay.streams import batched_window, both_sliding, sliding_window, with_outlier
 from tests.fixtures import brute_force
 
 
@@ -21,3 +21,16 @@ def test_the_protocols_read_the_right_windows(rng, name, dim):
 def test_the_outlier_follows_the_protocol():
     a = np.array([[3.0, 0.0]] + [[1.0, 1.0]] * 18 + [[-1.0, 2.0]])
     assert with_outlier(a)[-1].tolist() == [5, -1]
+
+
+@pytest.mark.parametrize(("window", "every"), [(1, 1), (1, 7), (10, 3), (10, 10), (7, 30), (60, 4)])
+def test_batches_give_the_readings_of_single_steps(rng, window, every):
+    a, b = rng.random((2, 60, 2))
+    single, batched = (
+        [(each.step, each.steps, round(each.value, 9)) for each in replay(stream, Method("exact"))]
+        for stream in (
+            sliding_window(a, b, window, every, ends=True),
+            batched_window(a, b, window, every),
+        )
+    )
+    assert batched == single
