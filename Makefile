@@ -18,8 +18,8 @@ TRAIN := $(RUN) $(if $(filter-out 1,$(PROCESSES)),torch.distributed.run --standa
 # What ran is drawn even if a data set was missing, and the status still says so.
 then_plot = ; status=$$?; $(PLOT) $(1) && exit $$status
 
-.PHONY: help demo experiments ann workloads bounds reconstruction sheet plots lidar \
-	bench bench-gpu test test-triton test-bounds-checked test-wheel
+.PHONY: help demo experiments tradeoff ann workloads bounds reconstruction sheet plots lidar \
+	bench bench-quick bench-gpu test test-triton test-bounds-checked test-wheel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-20s %s\n", $$1, $$2}'
@@ -37,6 +37,9 @@ demo: .venv/with-experiments ## The paper's suites and plots on generated data
 
 experiments: .venv/with-experiments ## The paper's suites and plots on text, ShapeNet, Fashion-MNIST and SIFT
 	$(SUITE) --sets "$(SETS)" window outlier both samples $(call then_plot,errors both samples times)
+
+tradeoff: .venv/with-experiments ## Error against time for each estimator
+	$(SUITE) --sets "$(SETS)" tradeoff $(call then_plot,tradeoff)
 
 ann: .venv/with-experiments ## Bias, error and time of each oracle with a large B
 	$(SUITE) --sets "$(SETS)" ann $(call then_plot,ann)
@@ -65,7 +68,10 @@ lidar: .venv/with-experiments ## A sliding LiDAR map; DATA is a folder of KITTI 
 
 bench: .venv/with-dev ## Time the library beside its peers
 	$(INSTALL) open3d || echo "Open3D did not install, and is left out"
-	$(BENCH) static exact steps scaling oracles losses coverage
+	$(BENCH) static wide exact steps scaling oracles losses interfaces coverage
+
+bench-quick: .venv/with-dev ## The headline ratios alone
+	$(BENCH) quick
 
 bench-gpu: .venv/with-dev ## Time the losses on a GPU
 	$(BENCH) gpu

@@ -12,7 +12,10 @@ from benchmarks import harness
 from dynchamfer.compiled.threads import thread_count
 from experiments import options
 
-NAMES = ("static", "exact", "steps", "scaling", "oracles", "coverage", "losses", "gpu")
+NAMES = (
+    *("quick", "static", "wide", "exact", "steps", "scaling", "oracles", "coverage"),
+    *("interfaces", "losses", "gpu"),
+)
 
 
 def main(

@@ -72,11 +72,11 @@ def _measure(label: str, a: Points, b: Points) -> Row:
     }
 
 
-def _rows(rng: np.random.Generator) -> Iterator[Row]:
+def rows(rng: np.random.Generator) -> Iterator[Row]:
     sizes = _SIZE, _WINDOW + _STEPS
     yield _measure("Uniform cube", *(rng.random((size, 3), np.float32) for size in sizes))
     yield _measure("Torus", *(generated.torus(size, rng) for size in sizes))
 
 
 def run(folders: Folders) -> None:
-    print_table("Exact maintenance, 3-d", _rows(np.random.default_rng(0)))
+    print_table("Exact maintenance, 3-d", rows(np.random.default_rng(0)))

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from time import perf_counter, sleep
-from typing import Any
+from typing import Any, NamedTuple
 
 import datasets
 from datasets import shapes
@@ -22,6 +22,13 @@ _TURNS = 3
 _SPIN_SECONDS = 0.12
 
 missing: set[str] = set()
+
+
+class Race(NamedTuple):
+    task: str
+    ours: Callable[[], Any]
+    baseline: str
+    theirs: Callable[[], Any]
 
 
 @contextmanager

@@ -30,15 +30,15 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
 
 
-def _bare_search(xs: Shapes, ys: Shapes, leafsize: int) -> None:
+def bare_search(xs: Shapes, ys: Shapes, leafsize: int) -> None:
     for x, y in zip(xs, ys, strict=True):
         KDTree(y, leafsize=leafsize).query(x)
         KDTree(x, leafsize=leafsize).query(y)
 
 
-def _race(label: str, xs: Shapes, ys: Shapes) -> Row:
+def race(label: str, xs: Shapes, ys: Shapes) -> Row:
     x, y = torch.from_numpy(xs), torch.from_numpy(ys)
-    calls = {f"search {size}": partial(_bare_search, xs, ys, size) for size in (16, 32)}
+    calls = {f"search {size}": partial(bare_search, xs, ys, size) for size in (16, 32)}
     losses: dict[str, Any] = {"geocd": geocd_loss, "chamfer": chamfer_loss, "cdist": cdist_loss}
     seconds = best_seconds(
         calls | {name: both_passes(loss, x, y) for name, loss in losses.items()}, 1.5
@@ -112,7 +112,7 @@ def pairs_of_batches(shapes: Shapes) -> Iterator[tuple[str, Shapes, Shapes]]:
 def run(folders: Folders) -> None:
     for splits in available_shapes("shapenetpart", folders):
         pairs = list(pairs_of_batches(splits.test))
-        print_table(f"Losses on the CPU: {splits.label}", (_race(*pair) for pair in pairs))
+        print_table(f"Losses on the CPU: {splits.label}", (race(*pair) for pair in pairs))
         print_table(
             "GeoCD beside the dense equations, one pair",
             _dense_ratio(pairs[0][1][0], pairs[0][2][0]),

@@ -9,6 +9,7 @@ import numpy as np
 import point_cloud_utils as pcu
 from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
 
 from dynchamfer.inputs import Points
 
@@ -19,8 +20,12 @@ def _pykdtree(a: Points, b: Points, leafsize: int) -> Any:
     return KDTree(b, leafsize=leafsize).query(a)[0]
 
 
-def _scipy(a: Points, b: Points, tidy: bool) -> Any:
-    return cKDTree(b, balanced_tree=False, compact_nodes=tidy).query(a, workers=-1)[0]
+def _scipy(a: Points, b: Points, tidy: bool, p: int = 2) -> Any:
+    return cKDTree(b, balanced_tree=False, compact_nodes=tidy).query(a, p=p, workers=-1)[0]
+
+
+def _cdist(a: Points, b: Points, metric: str) -> Any:
+    return cdist(a, b, metric).min(axis=1)
 
 
 def _pcu(a: Points, b: Points) -> Any:
@@ -37,6 +42,10 @@ def _open3d(a: Points, b: Points) -> Any:
 
 def _faiss(a: Points, b: Points) -> Any:
     return np.sqrt(faiss.knn(a, b, 1)[0][:, 0])
+
+
+def _faiss_l1(a: Points, b: Points) -> Any:
+    return faiss.knn(a.astype(np.float32), b.astype(np.float32), 1, faiss.METRIC_L1)[0][:, 0]
 
 
 def _numpy(a: Points, b: Points, block_values: int) -> Any:
@@ -70,3 +79,18 @@ PRODUCTS: dict[str, list[Peer]] = {
     "FAISS flat": [_faiss],
     "NumPy": [partial(_numpy, block_values=size) for size in (1 << 20, 1 << 23)],
 }
+_MOST_CDIST_PAIRS, _MOST_PRODUCT_PAIRS, _MOST_TREE_DIMS = 1e6, 5e9, 32
+
+
+def suited_to(pairs: int, dim: int, metric: str) -> dict[str, list[Peer]]:
+    """The peers that take such an input and could be the fastest. None gives squares."""
+    l1 = metric == "cityblock"
+    chosen: dict[str, list[Peer]] = {}
+    if dim <= _MOST_TREE_DIMS:
+        chosen |= {name: TREES[name] for name in TREES if dim == 3 or name != "point-cloud-utils"}
+        chosen = {"SciPy": [partial(_scipy, tidy=True, p=1)]} if l1 else chosen
+    if pairs <= _MOST_PRODUCT_PAIRS and (dim > 3 or pairs <= _MOST_CDIST_PAIRS):
+        chosen |= {"FAISS flat": [_faiss_l1]} if l1 else PRODUCTS
+    if pairs <= _MOST_CDIST_PAIRS:
+        chosen["SciPy `cdist`"] = [partial(_cdist, metric="cityblock" if l1 else "euclidean")]
+    return chosen

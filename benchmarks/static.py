@@ -16,7 +16,7 @@ from dynchamfer.inputs import Points
 Inputs = Iterable[tuple[str, Points, Points]]
 
 
-def _usual(folders: Folders, rng: np.random.Generator) -> Inputs:
+def usual(folders: Folders, rng: np.random.Generator) -> Inputs:
     for _, pair in available(("shapenet", "kitti", "bunny"), folders):
         yield pair.label, pair.a, pair.b
     for size in (2_048, 1_000_000):
@@ -80,6 +80,6 @@ def race(inputs: Inputs, rivals: dict[str, list[peers.Peer]], tolerance: float) 
 
 def run(folders: Folders) -> None:
     rng = np.random.default_rng(0)
-    print_table("Static, 3-d", race([*_usual(folders, rng), *_hard(rng)], peers.TREES, 1e-6))
+    print_table("Static, 3-d", race([*usual(folders, rng), *_hard(rng)], peers.TREES, 1e-6))
     # The peers' products cancel, by a percent or so where points coincide.
     print_table("Static, high dimensions", race(_wide(folders), peers.PRODUCTS, 1e-2))

@@ -11,7 +11,7 @@ import pandas as pd
 import typer
 
 from datasets.sources import Unavailable
-from experiments import ann, both, options, outlier, samples, window, workloads
+from experiments import ann, both, options, outlier, samples, tradeoff, window, workloads
 from experiments.protocols import FIXED_A
 from experiments.report import report
 from experiments.runner import Source, read_table, run_suite, write_atomically
@@ -21,6 +21,7 @@ SUITES = {
     "outlier": outlier.SUITE,
     "both": both.SUITE,
     "samples": samples.SUITE,
+    "tradeoff": tradeoff.SUITE,
     "ann": ann.SUITE,
     "workloads": workloads.SUITE,
 }

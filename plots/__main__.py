@@ -26,6 +26,7 @@ PLOTS = {
     "errors": _from_tables("errors", suites.error_over_time, "window", "outlier"),
     "both": _from_tables("both", suites.error_over_time),
     "samples": _from_tables("samples", suites.error_by_samples),
+    "tradeoff": _from_tables("tradeoff", suites.error_by_time),
     "times": _from_tables("times", suites.time_per_step, "window", "both"),
     "ann": _from_tables("ann", suites.oracles),
     "workloads": _from_tables("workloads", suites.workloads),

@@ -44,6 +44,22 @@ def error_by_samples(table: pd.DataFrame) -> Figure:
     return _by_data_and_case(table, draw)
 
 
+def error_by_time(table: pd.DataFrame) -> Figure:
+    def draw(axes: Axes, rows: pd.DataFrame) -> None:
+        for method, own in summarise(rows, ["method", "samples"]).groupby("method", sort=False):
+            look = LOOKS[str(method)]._asdict()
+            if method == "exact":
+                look["marker"] = ""
+                axes.axvline(own["step_us"].item(), **look)
+            else:
+                axes.loglog(own["step_us"], own["rms_error_%"], **look)
+        style.plain_log_ticks(axes.xaxis)
+        style.plain_log_ticks(axes.yaxis)
+        axes.set(xlabel="µs a step, updates and queries", ylabel="RMS error (%)")
+
+    return _by_data_and_case(table, draw)
+
+
 def time_per_step(table: pd.DataFrame) -> Figure:
     def draw(axes: Axes, rows: pd.DataFrame) -> None:
         times = summarise(rows, ["method"])["step_us"]

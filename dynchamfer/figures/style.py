@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from dynchamfer.atomic import replacing
 
@@ -56,6 +58,14 @@ def grid(rows: int, columns: int, width: float = 3.0, height: float = 2.4) -> tu
 def set_title(axes: Axes, text: str) -> None:
     """Titles hold users' file names, in which a dollar sign is not mathematics."""
     axes.set_title(text.encode(errors="replace").decode(), parse_math=False)
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Numbers such as 0.3 and 10, in place of powers of ten."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter("")
 
 
 def add_legend(figure: Figure) -> None:
