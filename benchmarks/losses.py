@@ -76,7 +76,9 @@ def _growth() -> Iterator[Row]:
     small, large = best_seconds(
         {name: both_passes(geocd_loss, *pair) for name, pair in pairs.items()}, 1.5
     ).values()
-    kilobytes = int(subprocess.check_output([sys.executable, "-c", _PEAK_MEMORY]))
+    # A process starts with its parent's peak, so a small shell stands between.
+    command = ["sh", "-c", '"$0" -c "$1"; exit', sys.executable, _PEAK_MEMORY]
+    kilobytes = int(subprocess.check_output(command)) / (1e3 if sys.platform == "darwin" else 1)
     yield {
         "20,000 points a cloud, ms": 1e3 * small,
         "200,000, ms": 1e3 * large,

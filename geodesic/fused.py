@@ -29,6 +29,7 @@ class _Ways(NamedTuple):
     starts: Slots
     heads: Slots
     lengths: Floats
+    rows: Slots  # Where each point stood in the input, which settles ties.
 
 
 class _Scratch(NamedTuple):
@@ -64,7 +65,8 @@ def _take_offers(ways: _Ways, scratch: _Scratch, count: int, stop: int) -> int:
         known, own = scratch.best[point], int64(scratch.last_step[point])
         better, fresh = int64(length < known), int64(own < stop)
         if length == known:
-            better = int64(steps[_POINT, step] < steps[_POINT, steps[_PREVIOUS, own]])
+            rival = steps[_POINT, steps[_PREVIOUS, own]]
+            better = int64(ways.rows[steps[_POINT, step]] < ways.rows[rival])
         own, used = own + fresh * (used - own), used + fresh
         scratch.best[point], scratch.last_step[point] = min(length, known), own
         entry = uint64(own * better)
@@ -138,11 +140,11 @@ def _add_softmins(
 
 @kernel
 def _pull_points(
-    ways: _Ways, pulls: Floats, points: Points, order: Slots, scale: float, gradient: Floats
+    ways: _Ways, pulls: Floats, points: Points, scale: float, gradient: Floats
 ) -> float:
     """Turn derivatives by way into those by point, and give the one by the scale."""
     stretch = 0.0
-    for tail in order:
+    for tail in range(len(points)):
         for way in range(uint32(ways.starts[tail]), uint32(ways.starts[tail + 1])):
             head, length = uint32(ways.heads[way]), ways.lengths[way]
             if 0 < length < np.inf:
@@ -157,14 +159,16 @@ def _pull_points(
     return -stretch / scale
 
 
-def _ways(neighbours: Slots, lengths: Floats, undirected: bool) -> _Ways:
+def _ways(neighbours: Slots, lengths: Floats, rows: Slots, undirected: bool) -> _Ways:
     (size, k), heads = neighbours.shape, neighbours.ravel()
     if not undirected:
-        return _Ways(np.arange(0, size * k + 1, k, dtype=np.int32), heads, lengths.ravel())
+        return _Ways(np.arange(0, size * k + 1, k, dtype=np.int32), heads, lengths.ravel(), rows)
     tails = np.arange(size, dtype=np.int32).repeat(k)
     order = np.concatenate([tails, heads]).argsort(kind="stable")
     starts = np.append(0, (k + np.bincount(heads, minlength=size)).cumsum()).astype(np.int32)
-    return _Ways(starts, np.concatenate([heads, tails])[order], np.tile(lengths.ravel(), 2)[order])
+    return _Ways(
+        starts, np.concatenate([heads, tails])[order], np.tile(lengths.ravel(), 2)[order], rows
+    )
 
 
 def _share_of(ways: _Ways, settings: Settings, split: int, sources: Slots) -> tuple[float, Floats]:
@@ -188,12 +192,15 @@ def geocd(x: Points, y: Points, scale: float, settings: Settings) -> tuple[float
     """The loss of one pair, and its derivatives by the points of both clouds and by the scale."""
     points = np.concatenate([x, y])
     (neighbours, squares), order = knn_graph(points, settings.k)
-    ways = _ways(
-        neighbours,
-        np.divide(np.sqrt(squares, out=squares), scale, out=squares),
-        settings.undirected,
+    # Numbered in tree order within each cloud, a point's neighbours are near it in memory too.
+    rows, numbers = order[(order >= len(x)).argsort(kind="stable")], np.empty_like(order)
+    numbers[rows] = np.arange(len(rows), dtype=np.int32)
+    points, squares = points.take(rows, axis=0), squares.take(rows, axis=0)
+    lengths = np.divide(np.sqrt(squares, out=squares), scale, out=squares)
+    ways = _ways(numbers[neighbours.take(rows, axis=0)], lengths, rows, settings.undirected)
+    pieces = np.array_split(
+        numbers.take(order), min(thread_count(), len(order) // _SOURCES_WORTH_A_PIECE + 1)
     )
-    pieces = np.array_split(order, min(thread_count(), len(order) // _SOURCES_WORTH_A_PIECE + 1))
     (value, pulls), *others = run_each(
         lambda sources: _share_of(ways, settings, len(x), sources),
         pieces,
@@ -203,4 +210,5 @@ def geocd(x: Points, y: Points, scale: float, settings: Settings) -> tuple[float
         value += more_value
         pulls += more_pulls
     gradient = np.zeros(points.shape)
-    return value, gradient, _pull_points(ways, pulls, points, order, scale, gradient)
+    by_scale = _pull_points(ways, pulls, points, scale, gradient)
+    return value, gradient.take(numbers, axis=0), by_scale
