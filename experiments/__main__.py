@@ -74,7 +74,8 @@ def main(
                         title, suite, Source(name, folders), seeds or suite.seeds, out
                     )
                     _merge_into(out / f"{title}.csv", table)
-                    print(f"\n{out / title}.csv\n{report(table)}", flush=True)
+                    summary = report(table, at_equal_time=title == "tradeoff")
+                    print(f"\n{out / title}.csv\n{summary}", flush=True)
             except Unavailable as error:
                 missing[name] = error
     for name, reason in missing.items():

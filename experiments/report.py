@@ -26,14 +26,14 @@ def error_at_equal_time(summary: pd.DataFrame) -> "pd.Series[float]":
     return np.exp(own["rms_error_%"] - best)
 
 
-def report(table: pd.DataFrame) -> str:
+def report(table: pd.DataFrame, at_equal_time: bool) -> str:
     by = ["label", "case", "method", "samples"]
     if table["oracle"].nunique() > 1:
         by.append("oracle")
     summary = summarise(table, by)
     if "oracle" in by:
         summary["bias_%"] = added_bias(table).groupby([table[key] for key in by]).mean()
-    if table["samples"].nunique() > 2:
+    if at_equal_time:
         cases = summary.groupby(level="case", group_keys=False)
         summary["rms/rival's_at_equal_time"] = pd.concat(
             error_at_equal_time(rows) for _, rows in cases

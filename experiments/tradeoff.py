@@ -22,8 +22,9 @@ def plan(name: str, pair: Pair, seeds: int) -> list[tuple[Case, list[Method]]]:
     methods = [
         Method(method, (samples,), _FIRST_SEED + seed)
         for samples in SAMPLES
-        if samples < len(pair.a)
         for method in ESTIMATING
+        # The default is exact with as many samples as points. Its rivals go on, to cover its times.
+        if samples < len(pair.a) * (1 if method == "stratified" else 4)
         for seed in range(seeds)
     ]
     case = Case("B reversed, window doubled", stream, (2 * window, interval))

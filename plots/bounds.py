@@ -29,5 +29,5 @@ def draw(table: pd.DataFrame) -> Figure:
             axes.plot(own["x"], own["value"], line, color=style.COLORS[count - 1], label=series)
         axes.set(title=check.capitalize(), xlabel=xlabel, ylabel=ylabel)
         axes.set(xscale=xscale, yscale=yscale)
-        axes.legend()
+        axes.legend(loc=(0.3, 0.15) if check == "variance" else "best")
     return figure

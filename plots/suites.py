@@ -39,6 +39,7 @@ def error_by_samples(table: pd.DataFrame) -> Figure:
         axes.set_xticks(summary.index.unique("samples"))
         axes.set_xticks([], minor=True)
         axes.xaxis.set_major_formatter("{x:g}")
+        style.plain_log_ticks(axes.yaxis)
         axes.set(xlabel="Oracle calls", ylabel="RMS error (%)")
 
     return _by_data_and_case(table, draw)
@@ -66,8 +67,9 @@ def time_per_step(table: pd.DataFrame) -> Figure:
         for place, (method, look) in enumerate(LOOKS.items()):
             bar = axes.bar(place, times[method], color=look.color, label=look.label, log=True)
             axes.bar_label(bar, fmt="{:,.1f}" if times[method] < 100 else "{:,.0f}")
-        axes.set_xticks(range(len(LOOKS)), [name[:5] + "." * (len(name) > 5) for name in LOOKS])
+        axes.set_xticks(range(len(LOOKS)), list(LOOKS), rotation=25)
         axes.set(ylabel="µs a step, queries included", ylim=(times.min() / 3, times.max() * 3))
+        style.plain_log_ticks(axes.yaxis)
 
     return _by_data_and_case(table, draw)
 

@@ -8,7 +8,7 @@ from datasets import generated
 from dynchamfer.replay.methods import Method
 from dynchamfer.replay.run import replay
 from experiments import __main__ as suites
-from experiments import runner, sheet, workloads
+from experiments import report, runner, sheet, workloads
 from plots import __main__ as plots
 from tests.fixtures import brute_force
 
@@ -32,7 +32,7 @@ def without_times(table):
 
 
 def test_the_suites_write_tidy_tables_that_the_plots_draw(run, tmp_path):
-    status, table = run("window", "outlier", "both", "samples", "ann")
+    status, table = run("window", "outlier", "both", "samples", "tradeoff", "ann")
     a, b = (np.load(tmp_path / f"federalist_{number}.npy") for number in (84, 85))
     assert (status, set(table["label"]), set(table["a_shape"])) == (
         0,
@@ -48,9 +48,19 @@ def test_the_suites_write_tidy_tables_that_the_plots_draw(run, tmp_path):
     plots.main(None, tmp_path / "results", tmp_path / "figures")
     assert {path.name for path in (tmp_path / "figures").iterdir()} == {
         f"{name}.{suffix}"
-        for name in ("errors", "both", "samples", "times", "ann")
+        for name in ("errors", "both", "samples", "tradeoff", "times", "ann")
         for suffix in ("png", "pdf")
     }
+
+
+def test_errors_at_equal_time_take_the_better_rival_between_its_runs():
+    rows = [
+        *(("stratified", time, 1.0) for time in (4, 16, 17)),
+        *(("uniform", time, error) for time, error in ((1, 8.0), (16, 2.0))),
+        *(("importance", time, error) for time, error in ((4, 9.0), (16, 1.25), (99, 1.0))),
+    ]
+    summary = pd.DataFrame(rows, columns=["method", "step_us", "rms_error_%"]).set_index("method")
+    np.testing.assert_allclose(report.error_at_equal_time(summary), [0.25, 0.8, np.nan])
 
 
 def test_a_missing_set_is_named_and_the_others_run(run, capsys):
