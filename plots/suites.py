@@ -67,7 +67,7 @@ def time_per_step(table: pd.DataFrame) -> Figure:
         for place, (method, look) in enumerate(LOOKS.items()):
             bar = axes.bar(place, times[method], color=look.color, label=look.label, log=True)
             axes.bar_label(bar, fmt="{:,.1f}" if times[method] < 100 else "{:,.0f}")
-        axes.set_xticks(range(len(LOOKS)), list(LOOKS), rotation=25)
+        axes.set_xticks(range(len(LOOKS)), list(LOOKS), rotation=25, ha="right")
         axes.set(ylabel="µs a step, queries included", ylim=(times.min() / 3, times.max() * 3))
         style.plain_log_ticks(axes.yaxis)
 

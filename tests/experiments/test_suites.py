@@ -32,7 +32,7 @@ def without_times(table):
 
 
 def test_the_suites_write_tidy_tables_that_the_plots_draw(run, tmp_path):
-    status, table = run("window", "outlier", "both", "samples", "tradeoff", "ann")
+    status, table = run("window", "outlier", "both", "samples", "ann")
     a, b = (np.load(tmp_path / f"federalist_{number}.npy") for number in (84, 85))
     assert (status, set(table["label"]), set(table["a_shape"])) == (
         0,
@@ -48,9 +48,19 @@ def test_the_suites_write_tidy_tables_that_the_plots_draw(run, tmp_path):
     plots.main(None, tmp_path / "results", tmp_path / "figures")
     assert {path.name for path in (tmp_path / "figures").iterdir()} == {
         f"{name}.{suffix}"
-        for name in ("errors", "both", "samples", "tradeoff", "times", "ann")
+        for name in ("errors", "both", "samples", "times", "ann")
         for suffix in ("png", "pdf")
     }
+
+
+def test_the_tradeoff_suite_runs_each_sample_count_on_its_own(run, rng, tmp_path):
+    np.save(tmp_path / "federalist_85.npy", rng.random((230, 20), np.float32))
+    status, table = run("tradeoff")
+    own = table[table["method"] == "stratified"]
+    assert (status, own["samples"].max(), table["samples"].max()) == (0, 800, 3_200)
+    assert own["build_seconds"].nunique() == len(own.groupby(["samples", "seed"]))
+    plots.main(["tradeoff"], tmp_path / "results", tmp_path)
+    assert (tmp_path / "tradeoff.png").exists()
 
 
 def test_errors_at_equal_time_take_the_better_rival_between_its_runs():
