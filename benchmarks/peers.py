@@ -82,12 +82,14 @@ PRODUCTS: dict[str, list[Peer]] = {
 _MOST_CDIST_PAIRS, _MOST_PRODUCT_PAIRS, _MOST_TREE_DIMS = 1e6, 5e9, 32
 
 
-def suited_to(pairs: int, dim: int, metric: str) -> dict[str, list[Peer]]:
+def suited_to(size_a: int, size_b: int, dim: int, metric: str) -> dict[str, list[Peer]]:
     """The peers that take such an input and could be the fastest. None gives squares."""
-    l1 = metric == "cityblock"
+    l1, pairs = metric == "cityblock", size_a * size_b
     chosen: dict[str, list[Peer]] = {}
     if dim <= _MOST_TREE_DIMS:
-        chosen |= {name: TREES[name] for name in TREES if dim == 3 or name != "point-cloud-utils"}
+        chosen |= TREES
+        if dim != 3 or size_b <= 10:  # It crashes on a tree that is one leaf.
+            del chosen["point-cloud-utils"]
         chosen = {"SciPy": [partial(_scipy, tidy=True, p=1)]} if l1 else chosen
     if pairs <= _MOST_PRODUCT_PAIRS and (dim > 3 or pairs <= _MOST_CDIST_PAIRS):
         chosen |= {"FAISS flat": [_faiss_l1]} if l1 else PRODUCTS

@@ -1,15 +1,18 @@
-"""How the estimator's costs grow, what it holds in memory, and how soon it starts."""
+"""How time and memory grow with the points, and how soon the estimator starts."""
 
 import subprocess
 import sys
 import tracemalloc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.spatial import cKDTree
 
 import dynchamfer as dc
 from benchmarks.harness import Row, best_seconds, print_table, replay_seconds
+from datasets import generated
 from datasets.sources import Folders
 from dynchamfer.inputs import Points
 from dynchamfer.replay.methods import Method
@@ -57,9 +60,45 @@ def _growth(rng: np.random.Generator) -> Iterator[Row]:
             }
 
 
+def _first_value(a: Points, b: Points) -> None:
+    tracker = dc.ExactChamfer(a.shape[1])
+    tracker.insert_a(a)
+    tracker.insert_b(b)
+    tracker.value()
+
+
+def _cost(job: Callable[[], Any]) -> tuple[float, float]:
+    """Seconds, and the peak of allocated bytes."""
+    seconds = best_seconds({"job": job}, 0.1)["job"]
+    tracemalloc.start()
+    job()
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    return seconds, peak
+
+
+def _tenfold(rng: np.random.Generator) -> Iterator[Row]:
+    jobs: dict[str, Callable[[Points, Points], Any]] = {
+        "`compare`": dc.compare,
+        "`ExactChamfer`, fill and read": _first_value,
+        "`DynamicChamfer`, fill A": lambda a, b: _filled(a),
+    }
+    pairs = [[generated.torus(size, rng) for _ in "ab"] for size in (500_000, 5_000_000)]
+    for task, job in jobs.items():
+        small, large = np.array([_cost(partial(job, *pair)) for pair in pairs])
+        yield {
+            "5 million 3-d points a set": task,
+            "Seconds": large[0],
+            "Over a tenth of them": large[0] / small[0],
+            "Peak MB": large[1] / 1e6,
+            "Over a tenth of them ": large[1] / small[1],
+        }
+
+
 def run(folders: Folders) -> None:
     rng = np.random.default_rng(0)
     print_table("Growth with the size of A", _growth(rng))
+    print_table("Ten times the size", _tenfold(rng))
     a = rng.random((1_000_000, 3))
     _filled(a)
     subprocess.run([sys.executable, "-c", _FIRST_ESTIMATE], check=True)

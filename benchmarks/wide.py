@@ -100,7 +100,7 @@ def _totals(peer: peers.Peer, a: Any, b: Any, power: int) -> list[float]:
 def race(case: Case, rng: np.random.Generator) -> Row:
     a, b = _clouds(case, rng)
     ours = partial(dc.chamfer_distance, *((a, b) if case.batch > 1 else (a[0], b[0])))
-    rivals = peers.suited_to(case.size_a * case.size_b, case.dim, case.metric)
+    rivals = peers.suited_to(case.size_a, case.size_b, case.dim, case.metric)
     calls: dict[str, Any] = {"ours": partial(ours, metric=case.metric)}
     for name, settings in rivals.items():
         for index, peer in enumerate(settings):

@@ -77,7 +77,7 @@ def _exact_step(a: Points, b: Points, metric: str) -> Race:
 
     rivals = {
         name: partial(settings[0], a, b)
-        for name, settings in peers.suited_to(len(a) * len(b), a.shape[1], metric).items()
+        for name, settings in peers.suited_to(len(a), len(b), a.shape[1], metric).items()
     }
     seconds = best_seconds(rivals, 0.03)
     fastest = min(seconds, key=seconds.__getitem__)
