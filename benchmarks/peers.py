@@ -88,7 +88,7 @@ def suited_to(size_a: int, size_b: int, dim: int, metric: str) -> dict[str, list
     chosen: dict[str, list[Peer]] = {}
     if dim <= _MOST_TREE_DIMS:
         chosen |= TREES
-        if dim != 3 or size_b <= 10:  # It crashes on a tree that is one leaf.
+        if dim != 3 or min(size_a, size_b) <= 10:  # It crashes on so few points.
             del chosen["point-cloud-utils"]
         chosen = {"SciPy": [partial(_scipy, tidy=True, p=1)]} if l1 else chosen
     if pairs <= _MOST_PRODUCT_PAIRS and (dim > 3 or pairs <= _MOST_CDIST_PAIRS):

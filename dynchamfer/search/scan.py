@@ -38,7 +38,7 @@ def target_seconds(dim: int, itemsize: int) -> float:
 
 def seconds(queries: int, targets: int, dim: int, itemsize: int) -> float:
     blocks, candidates = -(-queries // LANES), (targets // _CHUNK + 1).bit_length()
-    each_query = 0.4e-9 * dim + candidates * (12e-9 + 0.15e-9 * dim)
+    each_query = 0.2e-9 * dim + candidates * (12e-9 + 0.15e-9 * dim)
     return blocks * targets * target_seconds(dim, itemsize) + queries * each_query
 
 
@@ -59,6 +59,17 @@ def _fill_rough_by_pairs(
                 for axis in range(len(x)):
                     cost += (x[axis] - y[axis]) * (x[axis] - y[axis])
             rough[target, lane] = cost
+
+
+@inline
+def _lay_out(block: _Block, axes: Points) -> None:
+    """Fill `axes[axis, query]`, so few axes at a time that they stay in the cache."""
+    for start in range(0, len(axes), _CHUNK):
+        part = axes[start : start + _CHUNK]
+        for lane in range(LANES):
+            point = block.points[block.rows[min(lane, len(block.rows) - 1)], start:]
+            for axis in range(len(part)):
+                part[axis, lane] = point[axis]
 
 
 @inline
@@ -103,10 +114,8 @@ def _search_block(
     active = (1 << count) - 1
     # Few queries leave lanes idle, and few targets do not repay laying the queries out.
     by_pairs = count * (100 + dim) * len(rows) < 9 * dim * (len(rows) + 40)
-    for lane in range(0 if by_pairs else LANES):
-        point = block.points[block.rows[min(lane, count - 1)]]
-        for axis in range(dim):
-            axes[axis, lane] = point[axis]
+    if not by_pairs:
+        _lay_out(block, axes)
     limit = simd.full(axes, np.inf, LANES)
     for start in range(0, len(rows), _CHUNK):
         chunk = rows[start : start + _CHUNK]
