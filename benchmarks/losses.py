@@ -40,9 +40,10 @@ def race(label: str, xs: Shapes, ys: Shapes) -> Row:
     x, y = torch.from_numpy(xs), torch.from_numpy(ys)
     calls = {f"search {size}": partial(bare_search, xs, ys, size) for size in (16, 32)}
     losses: dict[str, Any] = {"geocd": geocd_loss, "chamfer": chamfer_loss, "cdist": cdist_loss}
-    seconds = best_seconds(
-        calls | {name: both_passes(loss, x, y) for name, loss in losses.items()}, 1.5
-    )
+    passes = {name: both_passes(loss, x, y) for name, loss in losses.items()}
+    for call in passes.values():  # It may have to compile.
+        call()
+    seconds = best_seconds({**calls, **passes}, 1.5)
     search = min(seconds[name] for name in calls)
     return {
         "8 pairs of 2,048 points": label,

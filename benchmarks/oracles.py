@@ -23,9 +23,9 @@ def _large_b(pair: Pair) -> Iterator[Row]:
     kept, exact = len(pair.a) * 9 // 10, None
     # The stand-ins are other vectors, with their halves swapped, so that none is a duplicate.
     stand_ins = np.roll(pair.a[kept:], pair.a.shape[1] // 2, axis=1)
-    for name in ORACLES:
+    for name, oracle in (ORACLES | {"FaissHNSW(ef_search=16)": dc.FaissHNSW(ef_search=16)}).items():
         started = perf_counter()
-        tracker = dc.DynamicChamfer(pair.a.shape[1], oracle=name, seed=0)
+        tracker = dc.DynamicChamfer(pair.a.shape[1], oracle=oracle, seed=0)
         tracker.insert_a(pair.b)
         tracker.insert_b(pair.a[:kept])
         old = tracker.insert_b(stand_ins)
