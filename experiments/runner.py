@@ -15,7 +15,7 @@ from datasets.pair import Pair
 from datasets.sources import Folders, Unavailable
 from dynchamfer.atomic import replacing
 from dynchamfer.replay.methods import Method
-from dynchamfer.replay.run import replay, warm_up
+from dynchamfer.replay.run import replay, warm_up, without_compiling
 from dynchamfer.replay.streams import Stream
 from dynchamfer.replay.table import tabulate, with_errors
 from experiments.suite import Case, Suite
@@ -47,8 +47,8 @@ def _run(
     if not stream.rounds:
         raise Unavailable(f"it has too few points for one reading of '{case.name}'")
     warm_up(stream, method)
-    table = tabulate(method, replay(stream, method)).assign(oracle=str(method.oracle))
-    return (case, method), table.to_csv(index=False)
+    table = without_compiling(lambda: tabulate(method, replay(stream, method)))
+    return (case, method), table.assign(oracle=str(method.oracle)).to_csv(index=False)
 
 
 def _run_file(out: Path, pair: Pair, case: Case, method: Method) -> Path:

@@ -1,6 +1,7 @@
 """`dynchamfer track`"""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from dynchamfer.inputs import Points
 from dynchamfer.oracles import oracle_factory
 from dynchamfer.readers.files import point_files
 from dynchamfer.replay.methods import DETERMINISTIC, ESTIMATING, Method
-from dynchamfer.replay.run import replay, warm_up
+from dynchamfer.replay.run import replay, warm_up, without_compiling
 from dynchamfer.replay.streams import Stream, batched_window, sliding_window
 from dynchamfer.replay.table import summarise, tabulate, with_errors
 
@@ -60,16 +61,19 @@ def _methods(plan: Plan, options: dict[str, Any]) -> list[Method]:
     ]
 
 
+def _replay(stream: Stream, method: Method) -> pd.DataFrame:
+    readings, total = replay(stream, method), len(stream.rounds)
+    bar = tqdm(readings, method.name, total, leave=False, unit=" readings", disable=None)
+    return tabulate(method, bar)
+
+
 def _replay_all(stream: Stream, methods: list[Method]) -> pd.DataFrame:
+    if len(methods) == 1:  # Its times are not shown.
+        return _replay(stream, methods[0])
     tables = []
     for method in methods:
-        if len(methods) > 1:
-            warm_up(Stream((stream.points[0], stream.points[0])), method)
-        readings = replay(stream, method)
-        bar = tqdm(
-            readings, method.name, len(stream.rounds), leave=False, unit=" readings", disable=None
-        )
-        tables.append(tabulate(method, bar))
+        warm_up(Stream((stream.points[0], stream.points[0])), method)
+        tables.append(without_compiling(partial(_replay, stream, method)))
     return pd.concat(tables, ignore_index=True)
 
 

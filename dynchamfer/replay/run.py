@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numba.core import event
 
 from dynchamfer.inputs import Points
 from dynchamfer.replay.methods import DETERMINISTIC, Method
 from dynchamfer.replay.streams import Stream, Update, sliding_window
+
+Result = TypeVar("Result")
 
 
 class Reading(NamedTuple):
@@ -72,6 +75,13 @@ def replay(stream: Stream, method: Method) -> Iterator[Reading]:
                 steps,
                 *seconds,
             )
+
+
+def without_compiling(run: Callable[[], Result]) -> Result:
+    """Run again if a kernel had to compile, as one that the warm-up's sizes did not reach may."""
+    with event.install_recorder("numba:compile") as recorder:
+        result = run()
+    return run() if recorder.buffer else result
 
 
 def warm_up(stream: Stream, method: Method) -> None:

@@ -1,8 +1,9 @@
+import numba
 import numpy as np
 import pytest
 
 from dynchamfer.replay.methods import Method
-from dynchamfer.replay.run import replay
+from dynchamfer.replay.run import replay, without_compiling
 from dynchamfer.replay.streams import batched_window, both_sliding, sliding_window, with_outlier
 from tests.fixtures import brute_force
 
@@ -34,3 +35,13 @@ def test_batches_give_the_readings_of_single_steps(rng, window, every):
         )
     )
     assert batched == single
+
+
+def test_a_run_that_compiles_is_repeated_once():
+    fresh, runs = numba.njit(lambda count: count + 1), []
+
+    def run():
+        runs.append(fresh(len(runs)))
+        return runs[-1]
+
+    assert (without_compiling(run), without_compiling(run)) == (2, 3)
