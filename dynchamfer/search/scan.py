@@ -93,17 +93,20 @@ def _fill_rough(axes: Points, targets: Points, rows: Slots, l1: bool, rough: Poi
 
 
 @inline
-def _measure(block: _Block, lanes: int, targets: Points, row: int, l1: bool) -> None:
-    """Offer one target to the queries in the bit set `lanes`."""
+def _measure(block: _Block, lanes: int, targets: Points, row: int, l1: bool) -> int:
+    """Offer one target to the queries in the bit set `lanes`. Gives those that coincide with it."""
+    coincident = 0
     while lanes:
         lane, lanes = simd.lowest_bit(lanes), lanes & (lanes - 1)
         cost = pair_cost(block.points, int64(block.rows[lane]), targets, row, l1)
         if cost < block.costs[lane]:
             block.nearest[lane], block.costs[lane] = row, cost
+            coincident |= int64(cost == 0) << lane
         elif lanes and cost == block.costs[lane]:
             held = int64(block.nearest[lane])
             if pair_cost(targets, held, targets, row, True) == 0:  # A copy helps none who hold it.
                 lanes &= ~simd.bits(simd.load(block.nearest, (0,), LANES) == held)
+    return coincident
 
 
 @subroutine
@@ -133,7 +136,7 @@ def _search_block(
         if simd.bits(least <= limit) & active:
             for target in range(len(chunk)):
                 lanes = simd.bits(simd.load(rough, (target,), LANES) <= limit) & active
-                _measure(block, lanes, targets, int64(chunk[target]), l1)
+                active &= ~_measure(block, lanes, targets, int64(chunk[target]), l1)
 
 
 @allocating_kernel
