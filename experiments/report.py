@@ -34,8 +34,5 @@ def report(table: pd.DataFrame, at_equal_time: bool) -> str:
     if "oracle" in by:
         summary["bias_%"] = added_bias(table).groupby([table[key] for key in by]).mean()
     if at_equal_time:
-        cases = summary.groupby(level="case", group_keys=False)
-        summary["rms/rival's_at_equal_time"] = pd.concat(
-            error_at_equal_time(rows) for _, rows in cases
-        )
+        summary["rms/rival's_at_equal_time"] = error_at_equal_time(summary)
     return summary.to_string(float_format="{:,.2f}".format, na_rep="")

@@ -51,9 +51,9 @@ if hasattr(os, "register_at_fork"):
 
 def run_each(work: Callable[[Item], Result], items: Sequence[Item], seconds: float) -> list[Result]:
     """`[work(item) for item in items]`, on as many threads as about `seconds` of work repay."""
-    threads = min(len(items), int(seconds / _SECONDS_WORTH_A_THREAD))
-    if threads > 1:
-        threads = min(threads, thread_count(), _allowed.get())
+    threads = min(
+        thread_count(), _allowed.get(), len(items), int(seconds / _SECONDS_WORTH_A_THREAD)
+    )
     if threads <= 1:
         return [work(item) for item in items]
     results: dict[int, Result] = {}

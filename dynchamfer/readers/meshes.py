@@ -26,11 +26,11 @@ def _first_three(lines: list[str]) -> NDArray[Any]:
 
 
 def _points(vertices: NDArray[Any], parts: list[dict[str, Any]], options: Options) -> Rows:
-    import trimesh
-
     faced = [part for part in parts if part.get("faces") is not None and len(part["faces"])]
     if options.sample is None or not faced:
         return Rows(vertices, is_scan=True)
+    import trimesh
+
     mesh: Any = trimesh.util.concatenate(
         [trimesh.Trimesh(part["vertices"], part["faces"], process=False) for part in faced]
     )
@@ -61,26 +61,30 @@ def read_ply(path: Path, options: Options) -> Rows:
 
 
 def read_obj(path: Path, options: Options) -> Rows:
-    from trimesh.exchange.obj import load_obj
-
     # Only comments and names can be other than ASCII.
     text = path.read_text("utf-8-sig", errors="replace")
     # trimesh would repeat a vertex for each texture or material that it has, and drop unused ones.
     lines = re.findall(r"(?m)^[ \t]*v[ \t]+(.*)", text)
-    parts = _parts(load_obj(io.StringIO(text), skip_materials=True)) if options.sample else []
+    parts = []
+    if options.sample:
+        from trimesh.exchange.obj import load_obj
+
+        parts = _parts(load_obj(io.StringIO(text), skip_materials=True))
     return _points(_first_three(lines), parts, options)
 
 
 def read_off(path: Path, options: Options) -> Rows:
-    from trimesh.exchange.off import load_off
-
     text = re.sub("#.*", "", path.read_text("utf-8-sig", errors="replace"))
     counts = re.match(r"\s*\w*?OFF\s*(\d+)\s+(\d+).*", text)
     if counts is None:
         raise ValueError("it does not start with OFF and the counts of vertices and faces")
     lines = list(filter(str.strip, text[counts.end() :].split("\n")))
     check_claim(int(counts[1]) + int(counts[2]), len(lines), "vertices and faces")
-    parts = _parts(load_off(io.StringIO(text))) if options.sample else []
+    parts = []
+    if options.sample:
+        from trimesh.exchange.off import load_off
+
+        parts = _parts(load_off(io.StringIO(text)))
     return _points(_first_three(lines[: int(counts[1])]), parts, options)
 
 

@@ -17,7 +17,6 @@ Result = TypeVar("Result")
 # surface of few dimensions, which a trial shows.
 MOST_BOX_DIMS, MOST_TRIAL_DIMS = 8, 64
 _SETUP_SECONDS = 20e-6  # What Python adds to a search by boxes or by products.
-_POINT_SECONDS = 50e-9
 _TRIAL_SHARE = 1 / 8  # Of brute force's time, the most that trees may take to build.
 
 
@@ -91,4 +90,4 @@ def find_nearest_each(
     pairs = list(zip(firsts, seconds, strict=True))
     points = sum(len(first) + len(second) for first, second in pairs)
     # Threads would spend small pairs' time waiting for the GIL.
-    return run_each(search, pairs, points * _POINT_SECONDS - len(pairs) * _SETUP_SECONDS)
+    return run_each(search, pairs, points * box_index.SEARCH_SECONDS - len(pairs) * _SETUP_SECONDS)
