@@ -45,7 +45,7 @@ def _faiss(a: Points, b: Points) -> Any:
 
 
 def _faiss_l1(a: Points, b: Points) -> Any:
-    return faiss.knn(a.astype(np.float32), b.astype(np.float32), 1, faiss.METRIC_L1)[0][:, 0]
+    return faiss.knn(a, b, 1, faiss.METRIC_L1)[0][:, 0]
 
 
 def _numpy(a: Points, b: Points, block_values: int) -> Any:

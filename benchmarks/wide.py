@@ -91,10 +91,11 @@ def _clouds(case: Case, rng: np.random.Generator) -> list[Any]:
     return [np.ascontiguousarray(cloud) for cloud in clouds]
 
 
-def _totals(peer: peers.Peer, a: Any, b: Any, power: int) -> list[float]:
+def _totals(peer: peers.Peer, a: Any, b: Any, squared: bool) -> list[float]:
     if a.dtype == np.uint8:
         a, b = a.astype(np.float32), b.astype(np.float32)
-    return [(peer(x, y) ** power).sum(dtype=np.float64) for x, y in zip(a, b, strict=True)]
+    found = map(peer, a, b)
+    return [each.sum(dtype=np.float64) for each in (map(np.square, found) if squared else found)]
 
 
 def race(case: Case, rng: np.random.Generator) -> Row:
@@ -104,7 +105,7 @@ def race(case: Case, rng: np.random.Generator) -> Row:
     calls: dict[str, Any] = {"ours": partial(ours, metric=case.metric)}
     for name, settings in rivals.items():
         for index, peer in enumerate(settings):
-            calls[f"{name}:{index}"] = partial(_totals, peer, a, b, 1 + (case.metric[0] == "s"))
+            calls[f"{name}:{index}"] = partial(_totals, peer, a, b, case.metric == "sqeuclidean")
     value = np.sum(calls["ours"]())
     seconds = best_seconds(calls, 0.06)
     own, fastest = seconds.pop("ours"), min(seconds, key=seconds.__getitem__)
