@@ -17,7 +17,7 @@ from geodesic.batches import (
     check_batch_reduction,
     reduce_batch,
 )
-from geodesic.options import check_positive
+from geodesic.options import check_not_negative, check_positive
 from geodesic.search import ops
 
 _DENSITY_GUARD = _NORMAL_GUARD = 1e-6
@@ -46,6 +46,21 @@ class _Direction(NamedTuple):
 def _directions(pair: Pair, metric: str = "euclidean", symmetric: bool = True) -> list[_Direction]:
     in_y, in_x = ops.nearest(pair.x, pair.y, metric == "cityblock", symmetric)
     return [_Direction(pair.x, pair.y, in_y), _Direction(pair.y, pair.x, in_x)][: 1 + symmetric]
+
+
+def rms_chamfer(pair: Pair) -> Tensor:
+    """(B,): the root mean square of the nearest distances each way, added."""
+    forward, backward = (
+        torch.linalg.vector_norm(each.distances("euclidean"), dim=1)
+        / each.source.sizes().to(pair.x.points).sqrt()
+        for each in _directions(pair)
+    )
+    return forward + backward
+
+
+def spacing(clouds: Clouds) -> Tensor:
+    """(B,): the mean distance from a point to the nearest other one, or 0 if there is none."""
+    return clouds.mean(_Direction(clouds, clouds, ops.nearest_other(clouds)).distances("euclidean"))
 
 
 def resolve_definition(
@@ -166,8 +181,7 @@ def dcd_loss(
     share that neighbour. The two directions are averaged.
     """
     check_positive(alpha, "alpha")
-    if not 0 <= power < math.inf:
-        raise ValueError(f"power must be finite and not negative, not {power!r}")
+    check_not_negative(power, "power")
     check_batch_reduction(batch_reduction)
     pair, values = as_pair(x, y, x_lengths, y_lengths), []
     for direction in _directions(pair):

@@ -37,7 +37,7 @@ class _Scratch(NamedTuple):
     last_step: Slots  # By point; _WASTE between sources.
     steps: Slots  # Each is a path: the path of an earlier step, and one more edge.
     amounts: Floats
-    ends: Slots  # The steps that are shortest paths to the other cloud.
+    ends: Slots  # The steps that are shortest paths to one cloud.
     offers: Ids  # step << 32 | way
 
 
@@ -76,12 +76,12 @@ def _take_offers(ways: _Ways, scratch: _Scratch, count: int, stop: int) -> int:
 
 
 @inline
-def _list_ends(scratch: _Scratch, used: int, split: int, in_x: bool) -> tuple[int, float]:
-    """How many points of the other cloud are reached, and the shortest path to any."""
+def _list_ends(scratch: _Scratch, used: int, split: int, of_y: bool) -> tuple[int, float]:
+    """How many points of one cloud are reached, and the shortest path to any."""
     count, least = 0, np.inf
-    for step in range(uint64(_SOURCE + 1), uint64(used)):
+    for step in range(uint64(_SOURCE), uint64(used)):
         point, scratch.ends[uint64(count)] = uint32(scratch.steps[_POINT, step]), step
-        count += ((point >= split) == in_x) & (scratch.last_step[point] == int64(step))
+        count += ((point >= split) == of_y) & (scratch.last_step[point] == int64(step))
     for step in scratch.ends[:count]:
         least = min(least, scratch.amounts[_LENGTH, uint32(step)])
     return count, least
@@ -97,7 +97,7 @@ def _explore(ways: _Ways, settings: Settings, scratch: _Scratch, source: int, sp
         if used + len(scratch.best) > len(scratch.ends):
             return -1
         low, high = 0, len(scratch.best)
-        if hop + 1 == settings.hops:  # Only the other cloud is left to reach.
+        if hop + 1 == settings.hops and not settings.repulsion:  # Only the other cloud counts.
             low, high = (split, high) if source < split else (0, split)
         offers = _list_offers(ways, scratch, first, used, low, high)
         first, used = used, _take_offers(ways, scratch, offers, used)
@@ -109,29 +109,43 @@ def _explore(ways: _Ways, settings: Settings, scratch: _Scratch, source: int, sp
     return used
 
 
+@inline
+def _softmin(
+    settings: Settings, scratch: _Scratch, count: int, least: float, rest: int, weight: float
+) -> float:
+    """Over the listed ends and `rest` points at `fill`, times `weight`. Sets each end's pull."""
+    amounts, cold, least = scratch.amounts, 1 / settings.temperature, min(least, settings.fill)
+    terms = rest * math.exp((least - settings.fill) * cold)
+    for step in scratch.ends[:count]:
+        amounts[_PULL, uint32(step)] = math.exp((least - amounts[_LENGTH, uint32(step)]) * cold)
+        terms += amounts[_PULL, uint32(step)]
+    share = weight / terms
+    for step in scratch.ends[:count]:
+        amounts[_PULL, uint32(step)] *= share
+    return weight * (least - settings.temperature * math.log(terms))
+
+
 @kernel
 def _add_softmins(
     ways: _Ways, settings: Settings, split: int, sources: Slots, scratch: _Scratch, pulls: Floats
 ) -> float:
     """The sources' share of the loss, or NaN for lack of room. `pulls` is its derivative by way."""
-    steps, amounts, total = scratch.steps, scratch.amounts, 0.0
-    fill, cold = settings.fill, 1 / settings.temperature
+    steps, amounts, fill, total = scratch.steps, scratch.amounts, settings.fill, 0.0
     for source in sources:
         used, in_x = _explore(ways, settings, scratch, int64(source), split), source < split
         if used < 0:
             return np.nan
         count, least = _list_ends(scratch, used, split, in_x)
-        least, own_size = min(least, fill), split if in_x else len(scratch.best) - split
-        terms = (len(scratch.best) - own_size - count) * math.exp((least - fill) * cold)
-        for step in scratch.ends[:count]:
-            amounts[_PULL, uint32(step)] = math.exp((least - amounts[_LENGTH, uint32(step)]) * cold)
-            terms += amounts[_PULL, uint32(step)]
-        total += (least - settings.temperature * math.log(terms)) / own_size
-        share = 1 / (terms * own_size)
+        own_size = split if in_x else len(scratch.best) - split
+        rest = 1 if settings.one_fill else len(scratch.best) - own_size - count
+        total += _softmin(settings, scratch, count, least, rest, 1 / own_size)
+        if settings.repulsion:
+            count, least = _list_ends(scratch, used, split, not in_x)
+            total += _softmin(settings, scratch, count, least, 0, -settings.repulsion / own_size)
         for later in range(used - 1, _SOURCE, -1):
             step = uint64(later)
             pull, point = amounts[_PULL, step], uint32(steps[_POINT, step])
-            pulls[uint32(steps[_WAY, step])] += pull * share
+            pulls[uint32(steps[_WAY, step])] += pull
             amounts[_PULL, uint32(steps[_PREVIOUS, step])] += pull
             amounts[_PULL, step], scratch.best[point], scratch.last_step[point] = 0.0, fill, _WASTE
         scratch.best[source], scratch.last_step[source] = fill, _WASTE

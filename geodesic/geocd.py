@@ -1,14 +1,12 @@
-"""The GeoCD loss, exact from the few entries of each row that lie below `fill`."""
-
-from typing import Any
+"""The GeoCD loss, and a variant that trains from random weights."""
 
 import torch
 from torch import Tensor
 
 from geodesic.batches import Clouds, Lengths, as_pair, check_batch_reduction, reduce_batch
-from geodesic.options import Scale, Settings, check_options
-from geodesic.search import ops
-from geodesic.search.graph import Paths, exact_unit
+from geodesic.chamfer import rms_chamfer, spacing
+from geodesic.options import Scale, Settings, check_anchored_options, check_options
+from geodesic.softmins import mean_softmins
 
 
 def geocd_loss(
@@ -48,65 +46,57 @@ def geocd_loss(
     check_options(k, hops, fill, scale, temperature, mask)
     check_batch_reduction(batch_reduction)
     pair = as_pair(x, y, x_lengths, y_lengths)
-    most = pair.x.points.shape[1] + pair.y.points.shape[1] - 1
-    settings = Settings(
-        *(int(min(k, most)), int(min(hops, most)), float(fill), float(temperature)),
-        *(-1.0 if mask is None else float(mask), bool(undirected)),
-    )
-    arguments = *pair.x, *pair.y, _scales(pair.y, scale), settings
-    values = (
-        _Fused.apply(*arguments)
-        if ops.uses_numba(pair.x.points.device)
-        else _by_tensors(*arguments)
-    )
+    masking = -1.0 if mask is None else float(mask)
+    settings = Settings(k, hops, float(fill), float(temperature), masking, bool(undirected))
+    values = mean_softmins(pair, _scales(pair.y, scale), settings)
     return reduce_batch(values, pair, batch_reduction)
 
 
-def _by_tensors(*arguments: Any) -> Tensor:
-    """Each pair's loss, with autograd through the gathered edge lengths."""
-    x, y, (scales, settings) = Clouds(*arguments[:2]), Clouds(*arguments[2:4]), arguments[4:]
-    neighbours, paths = ops.paths(x, y, scales, settings)
-    edges = _edge_lengths(torch.cat([x.points, y.points], dim=1), neighbours, scales)
-    n, m = x.points.shape[1], y.points.shape[1]
-    others = torch.cat([y.sizes()[:, None].expand(-1, n), x.sizes()[:, None].expand(-1, m)], dim=1)
-    softmins = _softmin(edges, paths, others, settings.fill, settings.temperature)
-    return x.mean(softmins[:, :n]) + y.mean(softmins[:, n:])
+def anchored_geocd_loss(
+    x: Tensor,
+    y: Tensor,
+    *,
+    k: int = 5,
+    hops: int = 2,
+    fill: float = 3.0,
+    temperature: float = 1.0,
+    repulsion: float = 0.5,
+    weight: float = 1.0,
+    x_lengths: Lengths = None,
+    y_lengths: Lengths = None,
+    batch_reduction: str | None = "mean",
+) -> Tensor:
+    """A GeoCD that trains from random weights. Its value is that of `reference.anchored_geocd`.
 
+    The anchor, each direction's root mean square nearest distance, pulls on every point. The
+    geodesic term acts within a few spacings, where a spacing is the mean distance from a target
+    point to its nearest neighbour. The loss is in the clouds' unit of length, and may be negative.
 
-class _Fused(torch.autograd.Function):
-    """`_by_tensors` from one CPU kernel, which finds the gradient along with the value."""
+    Args:
+        x, y: The prediction and the target, of shapes (B, N, D) and (B, M, D), or one pair.
+        fill: In spacings. Longer paths are left out, and one point is taken to lie this far off.
+        temperature: In spacings.
+        repulsion: The share of the softmin over a point's own cloud that is taken off, so that
+            points gain less by crowding together.
+        weight: Of the geodesic term. 0 leaves the anchor alone, and builds no graph.
 
-    @staticmethod
-    def forward(
-        context: Any,
-        x: Tensor,
-        x_lengths: Any,
-        y: Tensor,
-        y_lengths: Any,
-        scales: Tensor,
-        settings: Settings,
-    ) -> Tensor:
-        values, *gradients = ops.fused_geocd(
-            Clouds(x, x_lengths), Clouds(y, y_lengths), scales, settings
+    The other arguments are those of `geocd_loss`.
+
+    >>> anchored_geocd_loss(torch.zeros(1, 2), torch.tensor([[3.0, 4.0]]))
+    tensor(10.)
+    """
+    check_anchored_options(k, hops, fill, temperature, repulsion, weight)
+    check_batch_reduction(batch_reduction)
+    pair = as_pair(x, y, x_lengths, y_lengths)
+    values = rms_chamfer(pair)
+    if weight:
+        settings = Settings(
+            k, hops, float(fill), float(temperature), one_fill=True, repulsion=float(repulsion)
         )
-        context.save_for_backward(*gradients, x, x_lengths, y, y_lengths, scales)
-        context.settings = settings
-        return values
-
-    @staticmethod
-    def backward(context: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
-        (by_x, by_y, by_scale, *inputs), factors = context.saved_tensors, upstream[0]
-        if not torch.is_grad_enabled():
-            each = factors[:, None, None]
-            return by_x * each, None, by_y * each, None, by_scale * factors, None
-        # The caller wants to differentiate the gradient, so it must come from autograd. A view
-        # keeps y's part in the scale from being counted twice.
-        x, y, scales = (each.view_as(each).requires_grad_() for each in inputs[::2])
-        values = _by_tensors(x, inputs[1], y, inputs[3], scales, context.settings)
-        by_x, by_y, by_scale = torch.autograd.grad(
-            values, (x, y, scales), factors, create_graph=True
-        )
-        return by_x, None, by_y, None, by_scale, None
+        spacings = spacing(pair.y)
+        softmins = mean_softmins(pair, torch.where(spacings == 0, 1, spacings), settings)
+        values = values + weight * spacings * softmins
+    return reduce_batch(values, pair, batch_reduction)
 
 
 def _scales(target: Clouds, scale: Scale) -> Tensor:
@@ -118,27 +108,3 @@ def _scales(target: Clouds, scale: Scale) -> Tensor:
     axes = points.transpose(1, 2).contiguous()
     longest = (axes.max(dim=2).values - axes.min(dim=2).values).amax(dim=1)
     return torch.where(longest == 0, 1, longest)
-
-
-def _edge_lengths(points: Tensor, neighbours: Tensor, scales: Tensor) -> Tensor:
-    """(B, N + M, k), over the scale. The gradient of an edge of length 0 is 0."""
-    (batch, size, dim), unit = points.shape, exact_unit(scales.detach())
-    points = points / unit[:, None, None]
-    heads = points.gather(1, neighbours.view(batch, -1, 1).expand(-1, -1, dim))
-    apart = heads.view(batch, size, -1, dim) - points[:, :, None]
-    return torch.linalg.vector_norm(apart, dim=3) * (unit / scales)[:, None, None]
-
-
-def _softmin(
-    edges: Tensor, paths: Paths, others: Tensor, fill: float, temperature: float
-) -> Tensor:
-    """Equation 4 for every point. `others` is the size of the cloud that it is compared with."""
-    no_edge, no_path = edges.new_zeros(1), edges.new_full((1,), torch.inf)
-    steps = torch.cat([edges.flatten(), no_edge, no_path]).index_select(0, paths.edges.flatten())
-    lengths = steps.view(paths.edges.shape).sum(dim=0)
-    least = edges.new_full(paths.reached.shape, fill)
-    least = least.scatter_reduce(0, paths.sources, lengths.detach(), "amin")
-    terms = torch.exp((least.index_select(0, paths.sources) - lengths) / temperature)
-    # Every point that no path reaches lies at `fill`, so together they make one term.
-    rest = (others.flatten() - paths.reached) * torch.exp((least - fill) / temperature)
-    return (least - temperature * rest.index_add(0, paths.sources, terms).log()).view(others.shape)

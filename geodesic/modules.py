@@ -7,7 +7,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from geodesic.chamfer import chamfer_loss
-from geodesic.geocd import geocd_loss
+from geodesic.geocd import anchored_geocd_loss, geocd_loss
 
 
 class _Loss(nn.Module):
@@ -29,6 +29,13 @@ class GeoCDLoss(_Loss):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(geocd_loss, options)
+
+
+class AnchoredGeoCDLoss(_Loss):
+    """`anchored_geocd_loss` with fixed options."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(anchored_geocd_loss, options)
 
 
 class ChamferLoss(_Loss):

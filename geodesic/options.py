@@ -15,13 +15,28 @@ class Settings(NamedTuple):
     hops: int
     fill: float
     temperature: float
-    mask: float  # Negative for no masking.
-    undirected: bool
+    mask: float = -1.0  # Negative for no masking.
+    undirected: bool = False
+    one_fill: bool = False  # One point lies at `fill`, in place of all that no path reaches.
+    repulsion: float = 0.0  # This share of the softmin over a point's own cloud is taken off.
 
 
 def check_positive(value: float, name: str) -> None:
     if isinstance(value, str | bool) or not 0 < value < math.inf:
         raise ValueError(f"{name} must be a positive, finite number, not {value!r}")
+
+
+def check_not_negative(value: float, name: str) -> None:
+    if isinstance(value, str | bool) or not 0 <= value < math.inf:
+        raise ValueError(f"{name} must be finite and not negative, not {value!r}")
+
+
+def check_anchored_options(
+    k: int, hops: int, fill: float, temperature: float, repulsion: float, weight: float
+) -> None:
+    check_options(k, hops, fill, 1.0, temperature, None)
+    check_not_negative(repulsion, "repulsion")
+    check_not_negative(weight, "weight")
 
 
 def check_options(

@@ -1,4 +1,4 @@
-"""GeoCD as its equations state it, in dense NumPy. This is the specification of `geocd_loss`.
+"""GeoCD as its equations state it, in dense NumPy. This is the specification of the losses.
 
 After "GeoCD: A Differential Local Approximation for Geodesic Chamfer Distance" (Alonso, Li and Li,
 arXiv 2506.23478). Time is cubic in the points and memory quadratic.
@@ -6,12 +6,22 @@ arXiv 2506.23478). Time is cubic in the points and memory quadratic.
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
 from dynchamfer.inputs import Floats, as_cloud
-from geodesic.options import Scale, check_options
+from geodesic.options import Scale, check_anchored_options, check_options
 
 MAX_POINTS = 16_384
+
+
+def _as_pair(x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
+    x, y = as_cloud(x, "x").astype(np.float64), as_cloud(y, "y").astype(np.float64)
+    if x.shape[1] != y.shape[1]:
+        raise ValueError(f"x has {x.shape[1]} coordinates a point, and y {y.shape[1]}")
+    if len(x) + len(y) > MAX_POINTS:
+        raise ValueError(f"the dense reference takes {MAX_POINTS:,} points: use the torch loss")
+    return x, y
 
 
 def knn_graph(z: Floats, k: int, fill: float, scale: float, undirected: bool) -> Floats:
@@ -54,12 +64,8 @@ def geodesic_distances(
     The rows of x come first. The options are those of `geocd_loss`.
     """
     check_options(k, hops, fill, scale, 1.0, mask)
-    x, y = as_cloud(x, "x").astype(np.float64), as_cloud(y, "y").astype(np.float64)
-    if x.shape[1] != y.shape[1]:
-        raise ValueError(f"x has {x.shape[1]} coordinates a point, and y {y.shape[1]}")
+    x, y = _as_pair(x, y)
     size = len(x) + len(y)
-    if size > MAX_POINTS:
-        raise ValueError(f"the dense reference takes {MAX_POINTS:,} points: use geocd_loss")
     if scale == "auto":
         scale = float(np.ptp(y, axis=0).max()) or 1.0
 
@@ -97,3 +103,35 @@ def geocd(
     n = np.shape(x)[0]
     x_to_y, y_to_x = distances[:n, n:], distances[n:, :n]
     return float(softmin(x_to_y, temperature).mean() + softmin(y_to_x, temperature).mean())
+
+
+def anchored_geocd(
+    x: ArrayLike,
+    y: ArrayLike,
+    *,
+    k: int = 5,
+    hops: int = 2,
+    fill: float = 3.0,
+    temperature: float = 1.0,
+    repulsion: float = 0.5,
+    weight: float = 1.0,
+) -> float:
+    """The variant that trains from random weights. The options are `anchored_geocd_loss`'s.
+
+    >>> anchored_geocd([[0.0, 0.0]], [[3.0, 4.0]])
+    10.0
+    """
+    check_anchored_options(k, hops, fill, temperature, repulsion, weight)
+    x, y = _as_pair(x, y)
+    squares = cdist(x, y, "sqeuclidean")
+    total = np.sqrt(squares.min(axis=1).mean()) + np.sqrt(squares.min(axis=0).mean())
+    # A point's least distance within its cloud is the one to itself.
+    spacing = np.sort(cdist(y, y), axis=1)[:, :2].max(axis=1).mean()
+    distances = geodesic_distances(x, y, k=k, hops=hops, fill=fill, scale=spacing or 1.0)
+    distances[distances >= fill] = np.inf
+    of_x, of_y = slice(len(x)), slice(len(x), None)
+    for own, other in ((of_x, of_y), (of_y, of_x)):
+        across = np.pad(distances[own, other], ((0, 0), (0, 1)), constant_values=fill)
+        each = softmin(across, temperature) - repulsion * softmin(distances[own, own], temperature)
+        total += weight * spacing * each.mean()
+    return float(total)

@@ -18,9 +18,13 @@ from geodesic.search.graph import Paths, exact_unit, make_graph
 MAX_EDGES = 2**28
 
 _CLOUDS = "Tensor x, Tensor? x_lengths, Tensor y, Tensor? y_lengths"
-_SETTINGS = "SymInt k, SymInt hops, float fill, float temperature, float mask, bool undirected"
+_SETTINGS = (
+    "SymInt k, SymInt hops, float fill, float temperature, float mask, bool undirected, "
+    "bool one_fill, float repulsion"
+)
 _library = torch.library.Library("geodesic", "DEF")
 _library.define(f"nearest({_CLOUDS}, bool l1, bool symmetric) -> (Tensor, Tensor)")
+_library.define("nearest_other(Tensor y, Tensor? y_lengths) -> Tensor")
 for _name in ("paths", "fused_geocd"):
     _library.define(
         f"{_name}({_CLOUDS}, Tensor scales, {_SETTINGS}) -> (Tensor, Tensor, Tensor, Tensor)"
@@ -30,6 +34,11 @@ for _name in ("paths", "fused_geocd"):
 def nearest(x: Clouds, y: Clouds, l1: bool, symmetric: bool) -> tuple[Tensor, Tensor]:
     """Each point's nearest in the other cloud, and 0 for padding. Ties go to the lower index."""
     return torch.ops.geodesic.nearest(*_untracked(x, y), l1, symmetric)
+
+
+def nearest_other(clouds: Clouds) -> Tensor:
+    """Each point's nearest in its own cloud. Padding and a lone point get themselves."""
+    return torch.ops.geodesic.nearest_other(clouds.points.detach(), clouds.lengths)
 
 
 def paths(x: Clouds, y: Clouds, scales: Tensor, settings: Settings) -> tuple[Tensor, Paths]:
@@ -97,16 +106,23 @@ def _nearest(*arguments: Any) -> tuple[Tensor, Tensor]:
     return found[0], found[1] if symmetric else found[0].new_empty(0)
 
 
+def _k_nearest_own(points: Tensor, present: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    if uses_numba(points.device):
+        return cpu.k_nearest_own(points, present, k)
+    return device_search(points.device, k)(points, present, points, present, k, False, True)
+
+
+def _nearest_other(y: Tensor, y_lengths: Tensor | None) -> Tensor:
+    check_values(clouds := Clouds(y, y_lengths), "y")
+    return _k_nearest_own(y, clouds.present(), 1)[0].squeeze(2).long()
+
+
 def _paths(*arguments: Any) -> tuple[Tensor, ...]:
     scales, settings = arguments[4], Settings(*arguments[5:])
     (x, y), unit = _checked(arguments, settings.k), exact_unit(scales)
     points = torch.cat([x.points, y.points], dim=1) / unit[:, None, None]
     present = torch.cat([x.present(), y.present()], dim=1)
-    if uses_numba(points.device):
-        neighbours, squares = cpu.k_nearest_own(points, present, settings.k)
-    else:
-        search = device_search(points.device, settings.k)
-        neighbours, squares = search(points, present, points, present, settings.k, False, True)
+    neighbours, squares = _k_nearest_own(points, present, settings.k)
     lengths = squares.sqrt_().div_((scales / unit)[:, None, None])
     graph = make_graph(neighbours, lengths, x.points.shape[1], settings.undirected)
     return neighbours.long(), *tensor_paths.shortest_paths(graph, settings)
@@ -156,6 +172,7 @@ def _fused_geocd_shapes(*arguments: Any) -> tuple[Tensor, ...]:
 
 for _name, _function, _shapes in (
     ("nearest", _nearest, _nearest_shapes),
+    ("nearest_other", _nearest_other, lambda y, _: y.new_empty(y.shape[:2], dtype=torch.int64)),
     ("paths", _paths, _paths_shapes),
     ("fused_geocd", _fused_geocd, _fused_geocd_shapes),
 ):

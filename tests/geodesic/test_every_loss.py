@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 import torch
 
-from geodesic import chamfer_loss, dcd_loss, geocd_loss, hypercd_loss
+from geodesic import anchored_geocd_loss, chamfer_loss, dcd_loss, geocd_loss, hypercd_loss
 from geodesic.search import chunked, ops
 
 LOSSES = {
     "geocd": geocd_loss,
+    "anchored": anchored_geocd_loss,
     "chamfer": chamfer_loss,
     "unsquared": partial(chamfer_loss, metric="euclidean"),
     "dcd": partial(dcd_loss, alpha=10.0),
@@ -104,7 +105,7 @@ def test_half_precision_under_autocast_is_computed_in_float32(loss, dtype, devic
     assert torch.autograd.grad(value, x)[0].any()
 
 
-@pytest.mark.parametrize("name", ["geocd", "chamfer"])
+@pytest.mark.parametrize("name", ["geocd", "anchored", "chamfer"])
 def test_torch_compile_makes_one_graph(name, device):
     torch.compiler.reset()
     compiled = torch.compile(LOSSES[name], fullgraph=True, backend="aot_eager")

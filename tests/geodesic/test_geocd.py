@@ -202,5 +202,5 @@ def test_requests_past_the_limits_are_refused():
     points = torch.rand(20_000, 3)
     with pytest.raises(ValueError, match="limit"):
         geocd_loss(points, points, k=30_000)
-    with pytest.raises(ValueError, match="use geocd_loss"):
+    with pytest.raises(ValueError, match="use the torch loss"):
         reference.geocd(points, points)
