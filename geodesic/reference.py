@@ -113,8 +113,8 @@ def anchored_geocd(
     hops: int = 2,
     fill: float = 3.0,
     temperature: float = 1.0,
-    repulsion: float = 0.5,
-    weight: float = 1.0,
+    repulsion: float = 0.75,
+    weight: float = 0.5,
 ) -> float:
     """The variant that trains from random weights. The options are `anchored_geocd_loss`'s.
 

@@ -20,23 +20,30 @@ Result = TypeVar("Result")
 _POINT_SECONDS = 100e-9
 
 
-def each_pair(work: Callable[[int, Points, Points], Result], x: Clouds, y: Clouds) -> list[Result]:
-    """Call `work(index, x, y)` without the padding, on as many threads as torch may use."""
-    arrays, sizes = (
-        [each.points.contiguous().numpy() for each in (x, y)],
-        [x.sizes().tolist(), y.sizes().tolist()],
-    )
-    batch, threads = len(x.points), torch.get_num_threads()
+def _each_index(work: Callable[[int], Result], batch: int, points: int) -> list[Result]:
+    """Go through a batch on as many threads as torch may use."""
+    threads = torch.get_num_threads()
 
     def one(index: int) -> Result:
         # A batch that keeps every thread busy gains nothing by splitting its clouds too.
         with at_most(1 if batch >= 2 * threads else threads):
-            return work(
-                index, arrays[0][index, : sizes[0][index]], arrays[1][index, : sizes[1][index]]
-            )
+            return work(index)
 
     with at_most(threads):
-        return run_each(one, range(batch), sum(map(sum, sizes)) * _POINT_SECONDS)
+        return run_each(one, range(batch), points * _POINT_SECONDS)
+
+
+def each_pair(work: Callable[[int, Points, Points], Result], x: Clouds, y: Clouds) -> list[Result]:
+    """Call `work(index, x, y)` without the padding."""
+    arrays, sizes = (
+        [each.points.contiguous().numpy() for each in (x, y)],
+        [x.sizes().tolist(), y.sizes().tolist()],
+    )
+
+    def one(index: int) -> Result:
+        return work(index, arrays[0][index, : sizes[0][index]], arrays[1][index, : sizes[1][index]])
+
+    return _each_index(one, len(x.points), sum(map(sum, sizes)))
 
 
 def nearest(x: Clouds, y: Clouds, l1: bool, symmetric: bool) -> list[Tensor]:
@@ -75,10 +82,15 @@ def k_nearest_own(points: Tensor, present: Tensor, k: int) -> tuple[Tensor, Tens
     batch, size, _ = points.shape
     neighbours, squares = np.empty((batch, size, k), np.int32), np.full((batch, size, k), np.inf)
     neighbours[:] = np.arange(size)[:, None]
-    for index, rows in enumerate(map(np.flatnonzero, present.numpy())):
-        (own, costs), _ = knn_graph(points[index].numpy()[rows], k)
+    clouds, masks = points.numpy(), present.numpy()
+
+    def search(index: int) -> None:
+        rows = np.flatnonzero(masks[index])
+        (own, costs), _ = knn_graph(clouds[index].take(rows, axis=0), k)
         neighbours[index, rows, : own.shape[1]], squares[index, rows, : own.shape[1]] = (
             rows[own],
             costs,
         )
+
+    _each_index(search, batch, batch * size)
     return torch.from_numpy(neighbours), torch.from_numpy(squares)
