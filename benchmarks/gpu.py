@@ -12,9 +12,14 @@ from benchmarks.harness import Row, best_seconds, missing, print_table
 from benchmarks.torch_peers import both_passes, cdist_loss
 from datasets import generated
 from datasets.sources import Folders
-from geodesic import chamfer_loss, geocd_loss
+from geodesic import anchored_geocd_loss, chamfer_loss, geocd_loss
 from geodesic.search import chunked, ops
 
+_LOSSES: dict[str, Callable[..., torch.Tensor]] = {
+    "Chamfer": chamfer_loss,
+    "GeoCD": geocd_loss,
+    "Anchored": anchored_geocd_loss,
+}
 _SIZES = ((8, 2_048), (32, 2_048), (8, 8_192), (1, 16_384))
 
 
@@ -37,10 +42,9 @@ def rows(device: str, sizes: tuple[tuple[int, int], ...] = _SIZES) -> Iterator[R
             torch.from_numpy(generated.torus(batch * size, rng)).view(batch, size, 3).to(device)
             for _ in "xy"
         )
-        torch.testing.assert_close(chamfer_loss(x, y).cpu(), chamfer_loss(x.cpu(), y.cpu()))
-        torch.testing.assert_close(geocd_loss(x, y).cpu(), geocd_loss(x.cpu(), y.cpu()))
         calls = {"`torch.cdist`, ms": _waited_for(both_passes(cdist_loss, x, y))}
-        for name, loss in (("Chamfer", chamfer_loss), ("GeoCD", geocd_loss)):
+        for name, loss in _LOSSES.items():
+            torch.testing.assert_close(loss(x, y).cpu(), loss(x.cpu(), y.cpu()))
             calls[f"{name}, Triton"] = _waited_for(both_passes(loss, x, y))
             calls[f"{name}, chunked"] = _waited_for(both_passes(loss, x, y), use_triton=False)
         seconds = best_seconds(calls)

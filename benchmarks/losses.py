@@ -19,7 +19,7 @@ from datasets.sources import Folders
 from experiments.reconstruction.presets import BATCH, LOSSES
 from experiments.reconstruction.processes import Process
 from experiments.reconstruction.training import run_epoch
-from geodesic import chamfer_loss, geocd_loss, reference
+from geodesic import anchored_geocd_loss, chamfer_loss, geocd_loss, reference
 from geodesic.networks.autoencoder import Autoencoder
 
 _PEAK_MEMORY = """
@@ -39,7 +39,12 @@ def bare_search(xs: Shapes, ys: Shapes, leafsize: int) -> None:
 def race(label: str, xs: Shapes, ys: Shapes) -> Row:
     x, y = torch.from_numpy(xs), torch.from_numpy(ys)
     calls = {f"search {size}": partial(bare_search, xs, ys, size) for size in (16, 32)}
-    losses: dict[str, Any] = {"geocd": geocd_loss, "chamfer": chamfer_loss, "cdist": cdist_loss}
+    losses: dict[str, Any] = {
+        "geocd": geocd_loss,
+        "chamfer": chamfer_loss,
+        "cdist": cdist_loss,
+        "anchored": anchored_geocd_loss,
+    }
     passes = {name: both_passes(loss, x, y) for name, loss in losses.items()}
     for call in passes.values():  # It may have to compile.
         call()
@@ -53,6 +58,8 @@ def race(label: str, xs: Shapes, ys: Shapes) -> Row:
         "`chamfer_loss`, ms": 1e3 * seconds["chamfer"],
         "That / search ": seconds["chamfer"] / search,
         "`torch.cdist` / that": seconds["cdist"] / seconds["chamfer"],
+        "`anchored_geocd_loss`, ms": 1e3 * seconds["anchored"],
+        "`torch.cdist` / that ": seconds["cdist"] / seconds["anchored"],
     }
 
 

@@ -19,6 +19,7 @@ _LOSSES: dict[str, Any] = {
     "hypercd_loss": geodesic.hypercd_loss,
     "normals_loss": lambda x, y: geodesic.normals_loss(x, y, x, y),
     "geocd_loss": geodesic.geocd_loss,
+    "anchored_geocd_loss": geodesic.anchored_geocd_loss,
 }
 
 
@@ -30,7 +31,7 @@ def races(rng: np.random.Generator) -> Iterator[Race]:
         if size > 10_000:
             baseline = "A bare pykdtree search", partial(bare_search, xs, ys, 16)
         for name, loss in _LOSSES.items():
-            if dim == 3 or name in ("chamfer_loss", "geocd_loss"):
+            if dim == 3 or name in ("chamfer_loss", "geocd_loss", "anchored_geocd_loss"):
                 yield Race(
                     f"`{name}`, {batch} x {size:,}, {dim}-d", both_passes(loss, x, y), *baseline
                 )
