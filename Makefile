@@ -18,8 +18,8 @@ TRAIN := $(RUN) $(if $(filter-out 1,$(PROCESSES)),torch.distributed.run --standa
 # What ran is drawn even if a data set was missing, and the status still says so.
 then_plot = ; status=$$?; $(PLOT) $(1) && exit $$status
 
-.PHONY: help demo experiments tradeoff ann workloads bounds reconstruction sheet plots lidar \
-	bench bench-quick bench-gpu test test-triton test-bounds-checked test-wheel
+.PHONY: help demo experiments tradeoff ann workloads bounds reconstruction loss-study stranded \
+	sheet plots lidar bench bench-quick bench-gpu test test-triton test-bounds-checked test-wheel
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-20s %s\n", $$1, $$2}'
@@ -54,6 +54,15 @@ bounds: .venv/with-experiments ## The theory's bounds beside what is measured
 reconstruction: .venv/with-experiments .venv/with-torch ## GeoCD's tables; PRESET=quick, cpu or paper
 	$(TRAIN) experiments.reconstruction --preset $(PRESET) --data "$(DATA)" --sets "$(SETS)" \
 		--out "$(RESULTS)" $(call then_plot,reconstruction)
+
+loss-study: JOBS = 2
+loss-study: .venv/with-experiments .venv/with-torch ## Train from scratch with each loss: two hours
+	$(RUN) experiments.reconstruction.loss_study --data "$(DATA)" --sets "$(SETS)" --jobs $(JOBS) \
+		--out "$(RESULTS)"
+	$(PLOT) loss-study
+
+stranded: .venv/with-experiments .venv/with-torch ## Fit free points to close surfaces with each loss
+	$(RUN) experiments.stranded --out "$(RESULTS)"
 
 sheet: .venv/with-experiments ## Geodesic and Euclidean distance on a folded sheet
 	$(RUN) experiments.sheet --out "$(RESULTS)"

@@ -39,6 +39,12 @@ def folded_sheet(size: int, rng: np.random.Generator, gap: float = 0.08) -> Poin
     return np.stack([x, rng.uniform(0, 0.3, size), gap / 2 * np.sin(angle)], axis=1)
 
 
+def slats(size: int, rng: np.random.Generator, gap: float = 0.08) -> Points:
+    """A chair's back: eight flat slats of length 1 along y, as wide as the gaps between them."""
+    x = gap * (2 * rng.integers(8, size=size) + rng.random(size))
+    return np.stack([x, rng.random(size), np.zeros(size)], axis=1)
+
+
 def clusters(size: int, dim: int, rng: np.random.Generator, count: int = 20) -> Points:
     """Gaussian clusters of different widths, in random order."""
     centres, widths = rng.standard_normal((count, dim)), rng.uniform(0.05, 0.5, (count, 1))

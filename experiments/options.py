@@ -8,6 +8,7 @@ import typer
 from datasets.sources import Folders, parse_folders
 
 Data = Annotated[str, typer.Option(help="Data folders, separated as in PATH.")]
+Device = Annotated[str, typer.Option(help="A GPU if there is one, by default.")]
 Sets = Annotated[str, typer.Option(help="Data sets, with commas; all by default.")]
 
 

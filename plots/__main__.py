@@ -8,7 +8,7 @@ import typer
 from matplotlib.figure import Figure
 
 from dynchamfer.figures import style
-from plots import bounds, reconstruction, sheet, suites
+from plots import bounds, loss_study, reconstruction, sheet, suites
 from plots.tables import read_tables
 
 
@@ -33,6 +33,7 @@ PLOTS = {
     "bounds": _from_tables("bounds", bounds.draw),
     "sheet": _from_tables("sheet", sheet.draw),
     "reconstruction": reconstruction.figures,
+    "loss-study": loss_study.figures,
 }
 
 

@@ -34,7 +34,7 @@ def main(
     ] = "",
     epochs: Annotated[int, typer.Option(min=0, help="Of pre-training; 0 takes the preset's.")] = 0,
     seeds: Annotated[int, typer.Option(min=1, help="Of fine-tuning.")] = 3,
-    device: Annotated[str, typer.Option(help="A GPU if there is one, by default.")] = "",
+    device: options.Device = "",
     out: Path = Path("results"),
 ) -> None:
     """Pre-train with CD, and fine-tune with GeoCD and its controls. Finished epochs are kept.

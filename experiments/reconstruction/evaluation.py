@@ -1,6 +1,7 @@
 """The paper's three measures of a reconstruction."""
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import nn
 
@@ -32,6 +33,10 @@ def measure(predictions: Shapes, targets: Shapes) -> np.ndarray:
             for each, diagonal in zip(dc.compare(predictions, targets), diagonals, strict=True)
         ]
     )
+
+
+def over_seeds(values: "pd.Series[float]") -> str:
+    return f"{values.mean():.2f}" + (f" ± {values.std():.2f}" if len(values) > 1 else "")
 
 
 def evaluate(model: nn.Module, shapes: Shapes, process: Process) -> dict[str, float]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from geodesic import chamfer_loss, geocd_loss
+from geodesic import anchored_geocd_loss, chamfer_loss, dcd_loss, geocd_loss, hypercd_loss
 from geodesic.networks import ptv3
 from geodesic.networks.autoencoder import Autoencoder
 
@@ -32,7 +32,20 @@ LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "GeoCD as released": partial(geocd_loss, hops=1, fill=1e6, undirected=True),
     "GeoCD k=3": partial(geocd_loss, k=3),
     "GeoCD k=10": partial(geocd_loss, k=10),
+    # These two have the best options of those tried on ShapeNetPart's validation split.
+    "DCD": partial(dcd_loss, alpha=50.0, power=0.5),
+    "HyperCD": partial(hypercd_loss, alpha=100.0),
+    "anchor alone": partial(anchored_geocd_loss, weight=0.0),
+    "anchored GeoCD": anchored_geocd_loss,
+    "anchored GeoCD, 1 hop": partial(anchored_geocd_loss, hops=1),
+    "anchored GeoCD, 3 hops": partial(anchored_geocd_loss, hops=3),
+    "anchored GeoCD, 4 hops": partial(anchored_geocd_loss, hops=4),
 }
+
+FROM_SCRATCH = (
+    *("CD", "unsquared CD", "DCD", "HyperCD", "anchor alone", "anchored GeoCD, 1 hop"),
+    *("anchored GeoCD", "anchored GeoCD, 3 hops", "anchored GeoCD, 4 hops"),
+)
 
 
 class Preset(NamedTuple):

@@ -31,14 +31,19 @@ class Process(NamedTuple):
         return model if self.world == 1 else nn.parallel.DistributedDataParallel(model)
 
 
-@contextmanager
-def join(device: str = "") -> Iterator[Process]:
+def choose_device(device: str) -> torch.device:
     """By default each process takes a GPU of its own if there are any."""
     chosen = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
     if chosen.type == "cuda" and chosen.index is None:
         chosen = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
     if chosen.type == "cuda":
         torch.cuda.set_device(chosen)
+    return chosen
+
+
+@contextmanager
+def join(device: str = "") -> Iterator[Process]:
+    chosen = choose_device(device)
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Process(chosen)
         return

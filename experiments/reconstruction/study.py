@@ -1,16 +1,16 @@
 """One network on one collection: pre-train with CD, and fine-tune with each loss from there."""
 
-import hashlib
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from datasets.shapes import Shapes, Splits
-from experiments.reconstruction.evaluation import MEASURES, evaluate, reconstruct
+from experiments.reconstruction.evaluation import MEASURES, evaluate, over_seeds, reconstruct
 from experiments.reconstruction.processes import Process
-from experiments.reconstruction.training import Run, new_model, train
+from experiments.reconstruction.training import Run, checkpoint_path, new_model, train
 
 UNTUNED = "none"
 TABLE_1 = ("CD", "unsquared CD", "GeoCD", "GeoCD as released")
@@ -33,11 +33,7 @@ def run_study(
     process: Process,
 ) -> Result:
     """`ablate` adds the runs of the paper's Tables 2 and 3."""
-
-    def checkpoint(*identity: Any) -> Path:
-        digest = hashlib.sha256(repr((splits.digest(), identity)).encode()).hexdigest()
-        return folder / f"{network}-{digest[:16]}.pt"
-
+    checkpoint = partial(checkpoint_path, folder, splits)
     shown = splits.test[np.linspace(0, len(splits.test) - 1, _EXAMPLES + 2, dtype=int)[1:-1]]
     first = Run(network, "CD", 0)
     history, start = train(first, splits, epochs, checkpoint(first), process)
@@ -70,10 +66,6 @@ def run_study(
     return Result(pd.DataFrame([about | row for row in rows]), examples)
 
 
-def _cell(values: "pd.Series[float]") -> str:
-    return f"{values.mean():.2f}" + (f" ± {values.std():.2f}" if len(values) > 1 else "")
-
-
 def report(table: pd.DataFrame) -> str:
     """The paper's tables, as the mean and the standard deviation over fine-tuning seeds."""
     table = table.assign(step_ms=1e3 * table["step_seconds"])
@@ -90,5 +82,8 @@ def report(table: pd.DataFrame) -> str:
         f"{row.parameters:,} parameters; best of {row.pretraining_epochs} epochs: {row.best_epoch}"
     ]
     for title, rows, by, more in parts:
-        lines += [title, rows.groupby(by, sort=False)[[*MEASURES, *more]].agg(_cell).to_string()]
+        lines += [
+            title,
+            rows.groupby(by, sort=False)[[*MEASURES, *more]].agg(over_seeds).to_string(),
+        ]
     return "\n".join(lines)

@@ -1,6 +1,8 @@
 """The one training loop. It saves after each epoch, and goes on from there after a kill."""
 
 import copy
+import hashlib
+import math
 import statistics
 from pathlib import Path
 from time import perf_counter
@@ -31,7 +33,12 @@ class Outcome(NamedTuple):
     """`history` has each epoch's validation measures, and when fine-tuning its test ones."""
 
     history: list[dict[str, Any]]
-    weights: Weights  # Of the best epoch by validation CD, or of the last when fine-tuning.
+    weights: Weights  # Of the best epoch by validation CD, or of the last if tuned or annealed.
+
+
+def checkpoint_path(folder: Path, splits: Splits, run: Run, *identity: Any) -> Path:
+    digest = hashlib.sha256(repr((splits.digest(), (run, *identity))).encode()).hexdigest()
+    return folder / f"{run.network}-{digest[:16]}.pt"
 
 
 def new_model(network: str, splits: Splits, weights: Weights | None, process: Process) -> nn.Module:
@@ -67,15 +74,18 @@ def train(
     path: Path,
     process: Process,
     start: Weights | None = None,
+    anneal: bool = False,
 ) -> Outcome:
-    """From `start`, fine-tune as the authors' code does: a fresh Adam, and frozen statistics."""
+    """From `start`, fine-tune as the authors' code does: a fresh Adam, and frozen statistics.
+
+    `anneal` lowers each epoch's learning rate along half a cosine.
+    """
     if BATCH % process.world or len(splits.train) < BATCH:
         raise ValueError(f"it needs {BATCH} training shapes, and processes that divide {BATCH}")
     torch.manual_seed(run.seed)
     model, tuning = new_model(run.network, splits, start, process), start is not None
-    optimiser = torch.optim.Adam(
-        model.parameters(), NETWORKS[run.network].learning_rate, fused=True
-    )
+    rate, keeps_best = NETWORKS[run.network].learning_rate, not (tuning or anneal)
+    optimiser = torch.optim.Adam(model.parameters(), rate, fused=True)
     state: dict[str, Any] = {"history": []}
     if path.exists():
         state = torch.load(path, map_location="cpu", weights_only=True)
@@ -88,6 +98,8 @@ def train(
         torch.manual_seed(
             np.random.SeedSequence([run.seed, tuning, epoch]).generate_state(1).item()
         )
+        if anneal:
+            optimiser.param_groups[0]["lr"] = rate * (1 + math.cos(math.pi * epoch / epochs)) / 2
         model.train()
         if tuning:
             freeze_statistics(model)
@@ -97,7 +109,9 @@ def train(
         entry["val"] = evaluate(model, splits.val, process)
         if tuning:
             entry["test"] = evaluate(model, splits.test, process)
-        elif all(entry["val"]["cd_e3"] < earlier["val"]["cd_e3"] for earlier in history):
+        if keeps_best and all(
+            entry["val"]["cd_e3"] < earlier["val"]["cd_e3"] for earlier in history
+        ):
             state["best"] = copy.deepcopy(model.state_dict())
         history.append(entry)
         state |= {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
@@ -106,4 +120,4 @@ def train(
             with replacing(path) as scratch:
                 torch.save(state, scratch)
         process.wait_for_all()
-    return Outcome(history, state["model" if tuning else "best"])
+    return Outcome(history, state["best" if keeps_best else "model"])

@@ -10,8 +10,9 @@ import typer
 
 from datasets import generated, shapes
 from experiments.reconstruction import __main__ as reconstruction
-from experiments.reconstruction import training
+from experiments.reconstruction import loss_study, training
 from experiments.reconstruction.evaluation import measure
+from experiments.reconstruction.presets import FROM_SCRATCH
 from experiments.reconstruction.processes import Process
 from plots import __main__ as plots
 from tests.fixtures import FIXTURE_A, FIXTURE_B
@@ -33,10 +34,12 @@ def test_the_measures_are_the_papers():
     assert found.tolist() == pytest.approx([1e3 * 61 / 6, 500, 40])
 
 
-@pytest.mark.parametrize("network", ["AE", "PTv3-small"])
-def test_a_killed_run_resumes_to_the_same_weights(data, monkeypatch, network):
+@pytest.mark.parametrize(
+    ("network", "anneal"), [("AE", False), ("AE", True), ("PTv3-small", False)]
+)
+def test_a_killed_run_resumes_to_the_same_weights(data, monkeypatch, network, anneal):
     splits, run = shapes.load("shapenetpart", (data,), 64), training.Run(network, "CD", 0)
-    unbroken = training.train(run, splits, 3, data / "unbroken.pt", CPU)
+    unbroken = training.train(run, splits, 3, data / "unbroken.pt", CPU, anneal=anneal)
     saves = []
 
     def die_in_the_second(state, path, save=torch.save):
@@ -48,8 +51,8 @@ def test_a_killed_run_resumes_to_the_same_weights(data, monkeypatch, network):
 
     monkeypatch.setattr(torch, "save", die_in_the_second)
     with pytest.raises(KeyboardInterrupt):
-        training.train(run, splits, 3, data / "killed.pt", CPU)
-    resumed = training.train(run, splits, 3, data / "killed.pt", CPU)
+        training.train(run, splits, 3, data / "killed.pt", CPU, anneal=anneal)
+    resumed = training.train(run, splits, 3, data / "killed.pt", CPU, anneal=anneal)
     assert len(saves) == 4
     torch.testing.assert_close(resumed.weights, unbroken.weights)
 
@@ -71,3 +74,32 @@ def test_two_processes_give_the_tables_of_one(data):
     np.testing.assert_allclose(two[["cd_e3", "hd_e2"]], one[["cd_e3", "hd_e2"]], rtol=0.01)
     plots.main(["reconstruction"], data / "one", data)
     assert (data / "reconstruction-quick-shapenetpart-AE.png").exists()
+
+
+def test_the_anchored_loss_keeps_up_with_cd_from_random_weights_unlike_geocd(tmp_path):
+    splits, cd = shapes.load("generated", (), 128), {}
+    for loss in ("CD", "anchored GeoCD", "GeoCD"):
+        run = training.Run("AE", loss, 0)
+        history, _ = training.train(run, splits, 4, tmp_path / f"{loss}.pt", CPU, anneal=True)
+        cd[loss] = history[-1]["val"]["cd_e3"]
+    assert cd["anchored GeoCD"] < 1.2 * cd["CD"] < 1.4 * cd["CD"] < cd["GeoCD"]
+
+
+def test_the_loss_study_runs_every_loss_and_never_trains_twice(data, monkeypatch):
+    path = data / "loss-study" / "shapenetpart.csv"
+    loss_study.main(str(data), epochs=2, seeds=1, jobs=2, device="cpu", out=data)
+    table = pd.read_csv(path)
+    test = table[table["split"] == "test"]
+    assert tuple(test["loss"]) == FROM_SCRATCH
+    assert test["cd_e3"].nunique() > 5
+
+    monkeypatch.setattr(training, "run_epoch", None)
+    loss_study.main(str(data), epochs=2, seeds=1, jobs=1, device="cpu", out=data)
+    pd.testing.assert_frame_equal(pd.read_csv(path), table, rtol=1e-3)
+    plots.main(["loss-study"], data, data)
+    assert (data / "loss-study-shapenetpart.png").exists()
+
+
+def test_the_loss_study_names_missing_data(tmp_path):
+    with pytest.raises(SystemExit, match="shapenetpart did not run"):
+        loss_study.main(str(tmp_path), out=tmp_path)

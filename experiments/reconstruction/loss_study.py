@@ -1,0 +1,75 @@
+"""`python -m experiments.reconstruction.loss_study`: each loss trains from random weights."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+import typer
+from joblib import Parallel, delayed
+from tqdm import tqdm
+
+from datasets import shapes
+from datasets.shapes import Splits
+from datasets.sources import Unavailable
+from experiments import options
+from experiments.reconstruction.evaluation import MEASURES, evaluate, over_seeds
+from experiments.reconstruction.presets import FROM_SCRATCH
+from experiments.reconstruction.processes import Process, choose_device
+from experiments.reconstruction.training import Run, checkpoint_path, new_model, train
+from experiments.runner import write_atomically
+
+_POINTS = 2048
+
+
+def _rows(run: Run, splits: Splits, epochs: int, folder: Path, device: str) -> list[dict[str, Any]]:
+    """Each epoch's validation measures, and the test measures of the last."""
+    process, path = Process(choose_device(device)), checkpoint_path(folder, splits, run, epochs)
+    history, weights = train(run, splits, epochs, path, process, anneal=True)
+    test = evaluate(new_model(run.network, splits, weights, process), splits.test, process)
+    rows = [
+        {"split": "val", "epoch": epoch, **entry["val"], "step_seconds": entry["step_seconds"]}
+        for epoch, entry in enumerate(history, 1)
+    ]
+    about = {"label": splits.label, "sha256": splits.digest(), "loss": run.loss, "seed": run.seed}
+    return [about | row for row in (*rows, {"split": "test", "epoch": epochs, **test})]
+
+
+def report(table: pd.DataFrame) -> str:
+    """The test measures, as the mean and the standard deviation over seeds."""
+    test = table[table["split"] == "test"].groupby("loss", sort=False)[list(MEASURES)]
+    step_ms = 1e3 * table.groupby("loss")["step_seconds"].median()
+    return test.agg(over_seeds).assign(step_ms=step_ms.round()).to_string()
+
+
+def main(
+    data: options.Data = "",
+    sets: Annotated[str, typer.Option(help="With commas; shapenetpart by default.")] = "",
+    epochs: Annotated[int, typer.Option(min=1)] = 24,
+    seeds: Annotated[int, typer.Option(min=1)] = 3,
+    jobs: Annotated[int, typer.Option(min=1, help="Runs at a time.")] = 2,
+    device: options.Device = "",
+    out: Path = Path("results"),
+) -> None:
+    """Train the autoencoder with each loss and seed. Finished epochs are kept."""
+    folders, folder = options.folders(data), out / "loss-study"
+    runs = [Run("AE", loss, seed) for seed in range(seeds) for loss in FROM_SCRATCH]
+    for name in options.names(sets, shapes.COLLECTIONS) or ["shapenetpart"]:
+        try:
+            splits = shapes.load(name, folders, _POINTS)
+        except Unavailable as error:
+            raise SystemExit(f"{name} did not run: {error}") from None
+        # Workers share the shapes through a file, and torch wants its arrays writable.
+        results = Parallel(jobs, return_as="generator", mmap_mode="c")(
+            delayed(_rows)(run, splits, epochs, folder / "checkpoints", device) for run in runs
+        )
+        finished = tqdm(results, splits.label, len(runs), unit="run", disable=None)
+        table, path = (
+            pd.DataFrame([row for rows in finished for row in rows]),
+            folder / f"{name}.csv",
+        )
+        write_atomically(path, table.to_csv(index=False, float_format="%.5g"))
+        print(f"\n{path}\n{splits.label}, test split, {epochs} epochs\n{report(table)}", flush=True)
+
+
+if __name__ == "__main__":
+    typer.run(main)
