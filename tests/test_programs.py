@@ -40,4 +40,4 @@ def test_the_lidar_example_slides_its_map(tmp_path, capsys):
 def test_the_gpu_benchmark_times_each_contender():
     (row,) = gpu.rows("cpu", ((1, 32),))
     assert [name for name, value in row.items() if name == "Batch" or value > 0] == list(row)
-    assert len(row) == 6
+    assert len(row) == 8

@@ -1,5 +1,6 @@
 """`python -m experiments.reconstruction.loss_study`: each loss trains from random weights."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -72,4 +73,6 @@ def main(
 
 
 if __name__ == "__main__":
+    # joblib replaces a worker whose heap has grown, between runs and with nothing lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     typer.run(main)
