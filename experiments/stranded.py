@@ -2,7 +2,7 @@
 
 from itertools import product
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,11 @@ SHAPES = {"folded sheet": generated.folded_sheet, "slats": generated.slats}
 GAP = 0.06
 
 _POINTS, _SURFACE_POINTS, _BLOB_SPREAD, _RATE = 1024, 200_000, 0.05, 0.01
+
+
+class Measures(NamedTuple):
+    stranded: int  # In the middle half of a gap: inside the shape's box, but far from its surface.
+    covered: float  # The percentage of the surface within half a gap of a point.
 
 
 def starts(targets: Points, rng: np.random.Generator) -> dict[str, Points]:
@@ -44,16 +49,15 @@ def fit(loss: str, start: Points, targets: Points, steps: int) -> Points:
     return points.detach().numpy()
 
 
-def count_stranded(points: Points, surface: Points) -> int:
-    """The points in the middle half of a gap: inside the shape's box, but far from its surface."""
-    margin = GAP / 4
+def measure(points: Points, surface: Points) -> Measures:
+    comparison, margin = dc.compare(points, surface), GAP / 4
     low, high = surface.min(axis=0) - margin, surface.max(axis=0) + margin
     inside = ((low <= points) & (points <= high)).all(axis=1)
-    return int((inside & (dc.compare(points, surface).a_to_b > margin)).sum())
+    stranded = inside & (comparison.a_to_b > margin)
+    return Measures(int(stranded.sum()), 100 * comparison.recall(GAP / 2))
 
 
 def run(seeds: int, steps: int) -> pd.DataFrame:
-    """`covered` is the percentage of the surface within half a gap of a point."""
     rows = []
     for name, sample in SHAPES.items():
         rng = np.random.default_rng(1)
@@ -62,9 +66,8 @@ def run(seeds: int, steps: int) -> pd.DataFrame:
         cases = list(product(starts(targets, rng).items(), (*FROM_SCRATCH, "GeoCD")))
         for (kind, start), loss in tqdm(cases, name, unit="fit", disable=None):
             for seed, points in enumerate(fit(loss, start, targets, steps)):
-                covered = 100 * dc.compare(points, surface).recall(GAP / 2)
-                rows.append((kind, name, loss, seed, count_stranded(points, surface), covered))
-    return pd.DataFrame(rows, columns=["start", "shape", "loss", "seed", "stranded", "covered"])
+                rows.append((kind, name, loss, seed, *measure(points, surface)))
+    return pd.DataFrame(rows, columns=["start", "shape", "loss", "seed", *Measures._fields])
 
 
 def main(

@@ -15,7 +15,9 @@ from experiments import stranded
 )
 def test_only_points_between_the_surfaces_are_stranded(shape, between, on, outside, rng):
     surface = stranded.SHAPES[shape](50_000, rng, stranded.GAP)
-    counts = [stranded.count_stranded(np.array([each]), surface) for each in (between, on, outside)]
+    counts = [
+        stranded.measure(np.array([each]), surface).stranded for each in (between, on, outside)
+    ]
     assert counts == [1, 0, 0]
 
 
@@ -24,7 +26,7 @@ def test_the_anchored_loss_strands_fewer_points_than_geocd(rng):
     targets = surface[None, :1024]
     start = stranded.starts(targets, rng)["blob"]
     plain, anchored = (
-        stranded.count_stranded(stranded.fit(loss, start, targets, 200)[0], surface)
+        stranded.measure(stranded.fit(loss, start, targets, 200)[0], surface).stranded
         for loss in ("GeoCD", "anchored GeoCD")
     )
     assert anchored <= 3 < 20 < plain
