@@ -41,6 +41,13 @@ def test_value_and_slope_match_the_reference(seed, device):
         assert (gradient * step).sum() == pytest.approx((ahead - behind) / 2, abs=1e-13)
 
 
+def test_the_defaults_are_the_references():
+    x, y = np.random.default_rng(5).random((2, 200, 3))
+    assert anchored_geocd_loss(x, y).item() == pytest.approx(
+        reference.anchored_geocd(x, y), abs=1e-9
+    )
+
+
 def test_reference_on_a_hand_worked_case():
     # The spacing is 2. In spacings, x -> y0 is 1.5, x -> y0 -> y1 is 2.5, and y0 <-> y1 is 1.
     x, y = [[0.0]], [[3.0], [5.0]]
