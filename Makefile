@@ -1,5 +1,5 @@
-# Every target sets up .venv itself.
-PYTHON ?= python3
+# Every target sets up .venv itself, with the Python in .python-version. PYTHON may give its path.
+PYTHON ?=
 DATA ?=
 SETS ?=
 JOBS ?= 1
@@ -9,8 +9,12 @@ PROCESSES ?= 1
 RESULTS ?= results
 FIGURES ?= figures
 
+FOUND = $(shell PYTHON="$(PYTHON)" .ci/find-python || echo MISSING)
+INTERPRETER = $(if $(filter MISSING,$(FOUND)),$(error $(filter-out MISSING,$(FOUND))),$(FOUND))
+VENV_FITS := $(shell test -x .venv/bin/pip && PYTHON=.venv/bin/python .ci/find-python >/dev/null && echo yes)
+
 RUN := .venv/bin/python -m
-INSTALL := $(RUN) pip install --quiet --constraint constraints.txt
+INSTALL := $(RUN) pip install --quiet --only-binary :all: --constraint constraints.txt
 SUITE := $(RUN) experiments --data "$(DATA)" --out "$(RESULTS)" --jobs $(JOBS) --scheduler "$(SCHEDULER)"
 PLOT := $(RUN) plots --results "$(RESULTS)" --out "$(FIGURES)"
 BENCH := $(RUN) benchmarks --data "$(DATA)"
@@ -19,16 +23,16 @@ TRAIN := $(RUN) $(if $(filter-out 1,$(PROCESSES)),torch.distributed.run --standa
 then_plot = ; status=$$?; $(PLOT) $(1) && exit $$status
 
 .PHONY: help demo experiments tradeoff ann workloads bounds reconstruction loss-study stranded \
-	sheet plots lidar bench bench-quick bench-gpu test test-triton test-bounds-checked test-wheel
+	sheet plots lidar bench bench-quick bench-gpu test test-triton test-bounds-checked test-wheel always
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-20s %s\n", $$1, $$2}'
 	@echo "Variables: DATA SETS JOBS SCHEDULER PRESET PROCESSES RESULTS FIGURES; see docs/experiments.md"
 
-.venv/bin/python:
-	$(PYTHON) -m venv .venv
+.venv/pyvenv.cfg: $(if $(VENV_FITS),,always)
+	"$(INTERPRETER)" -m venv --clear .venv
 
-.venv/with-%: pyproject.toml constraints.txt | .venv/bin/python
+.venv/with-%: pyproject.toml constraints.txt .venv/pyvenv.cfg
 	$(INSTALL) --editable ".[$*]"
 	touch $@
 
@@ -76,7 +80,9 @@ lidar: .venv/with-experiments ## A sliding LiDAR map; DATA is a folder of KITTI 
 	$(RUN) examples.lidar "$(DATA)" --picture "$(FIGURES)/lidar.png"
 
 bench: .venv/with-dev ## Time the library beside its peers
-	$(INSTALL) open3d || echo "Open3D did not install, and is left out"
+	for peer in open3d point-cloud-utils; do \
+		$(INSTALL) $$peer 2>/dev/null || echo "$$peer did not install, and is left out"; \
+	done
 	$(BENCH) static wide exact steps scaling oracles losses interfaces coverage
 
 bench-quick: .venv/with-dev ## The headline ratios alone
@@ -99,4 +105,4 @@ test-bounds-checked: .venv/with-dev ## pytest with Numba's index checks on
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/bounds-checked $(RUN) pytest
 
 test-wheel: ## Install the wheel outside the checkout, without torch, and run the command
-	PYTHON="$(PYTHON)" tests/check_install.sh
+	PYTHON="$(INTERPRETER)" tests/check_install.sh

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import faiss
 import numpy as np
-import point_cloud_utils as pcu
 from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
@@ -29,7 +29,9 @@ def _cdist(a: Points, b: Points, metric: str) -> Any:
 
 
 def _pcu(a: Points, b: Points) -> Any:
-    return pcu.k_nearest_neighbors(a, b, 1, num_threads=-1)[0]
+    from point_cloud_utils import k_nearest_neighbors
+
+    return k_nearest_neighbors(a, b, 1, num_threads=-1)[0]
 
 
 def _open3d(a: Points, b: Points) -> Any:
@@ -60,9 +62,9 @@ def _numpy(a: Points, b: Points, block_values: int) -> Any:
     return np.sqrt(np.maximum(squares, 0))
 
 
-def _has_open3d() -> bool:
+def _loads(module: str) -> bool:
     try:
-        import open3d  # noqa: F401
+        import_module(module)
     except ImportError:  # Also when it lacks the system's graphics libraries.
         return False
     return True
@@ -72,8 +74,8 @@ def _has_open3d() -> bool:
 TREES: dict[str, list[Peer]] = {
     "pykdtree": [partial(_pykdtree, leafsize=size) for size in (16, 32, 64)],
     "SciPy": [partial(_scipy, tidy=tidy) for tidy in (False, True)],
-    "point-cloud-utils": [_pcu],
-    **({"Open3D": [_open3d]} if _has_open3d() else {}),
+    **({"point-cloud-utils": [_pcu]} if _loads("point_cloud_utils") else {}),
+    **({"Open3D": [_open3d]} if _loads("open3d") else {}),
 }
 PRODUCTS: dict[str, list[Peer]] = {
     "FAISS flat": [_faiss],
@@ -89,7 +91,7 @@ def suited_to(size_a: int, size_b: int, dim: int, metric: str) -> dict[str, list
     if dim <= _MOST_TREE_DIMS:
         chosen |= TREES
         if dim != 3 or min(size_a, size_b) <= 10:  # It crashes on so few points.
-            del chosen["point-cloud-utils"]
+            chosen.pop("point-cloud-utils", None)
         chosen = {"SciPy": [partial(_scipy, tidy=True, p=1)]} if l1 else chosen
     if pairs <= _MOST_PRODUCT_PAIRS and (dim > 3 or pairs <= _MOST_CDIST_PAIRS):
         chosen |= {"FAISS flat": [_faiss_l1]} if l1 else PRODUCTS

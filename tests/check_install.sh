@@ -3,17 +3,19 @@
 # environment. Then runs both commands from elsewhere, with the install folder read-only.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
+# Version managers choose an interpreter by the current folder.
+python=$(cd "$checkout" && .ci/find-python) || { echo "$python" >&2; exit 1; }
 scratch=$(mktemp -d)
 trap 'chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
 cd "$scratch"
 unset NUMBA_CACHE_DIR PYTHONPATH
 
-"${PYTHON:-python3}" -m venv venv
+"$python" -m venv venv
 if [ $# -eq 0 ]; then
   venv/bin/pip wheel --quiet --no-deps --wheel-dir wheel "$checkout"
   set -- wheel/*.whl
 fi
-venv/bin/pip install --quiet --no-compile --constraint "$checkout/constraints.txt" "$1"
+venv/bin/pip install --quiet --no-compile --only-binary :all: --constraint "$checkout/constraints.txt" "$1"
 venv/bin/python -B - <<'PYTHON'
 from importlib.util import find_spec
 import geodesic.reference

@@ -1,7 +1,6 @@
 import tracemalloc
 
 import numpy as np
-import point_cloud_utils as pcu
 import pytest
 
 import dynchamfer as dc
@@ -108,9 +107,10 @@ def test_batches_are_arrays_or_lists_and_one_cloud_meets_each(rng):
 
 
 def test_point_cloud_utils_agrees(rng):
+    """The values are those of its `chamfer_distance` and `hausdorff_distance`, at 0.34.0."""
     a, b = generated.torus(30_000, rng).astype(float), generated.box(20_000, rng).astype(float)
-    assert dc.chamfer_distance(a, b, convention="pcu") == pytest.approx(pcu.chamfer_distance(a, b))
-    assert dc.compare(a, b).hausdorff() == pytest.approx(pcu.hausdorff_distance(a, b))
+    assert dc.chamfer_distance(a, b, convention="pcu") == pytest.approx(0.6452057506467085)
+    assert dc.compare(a, b).hausdorff() == pytest.approx(1.0547204811833526)
 
 
 @pytest.mark.parametrize(("size", "dim"), [(200_000, 3), (20_000, 32)])
