@@ -4,8 +4,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from numba.core import event
 from tqdm import tqdm
+
+from dynchamfer.compiled.internals import event
 
 _PATIENCE_SECONDS = 1.0
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
 from dynchamfer.compiled.casts import int64
+from dynchamfer.compiled.internals import cgutils
 from dynchamfer.compiled.jit import kernel
 
 SQUARE = 8

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from dynchamfer.compiled.jit import FixedTypes
+from dynchamfer.compiled.internals import FixedTypes
+from dynchamfer.compiled.jit import interpreted
 from dynchamfer.compiled.simd import aligned_empty
 from dynchamfer.definitions import A, B, Definition
 from dynchamfer.exact import local_kernels, matching
@@ -13,6 +14,8 @@ from dynchamfer.search.box_index import BoxIndex
 from dynchamfer.search.box_search import new_walk
 from dynchamfer.search.boxes import DEEPEST, FANOUT, LEAF
 from dynchamfer.store import Changes, PointStore
+
+_new_walk = interpreted(new_walk)
 
 
 class LocalMender:
@@ -25,7 +28,7 @@ class LocalMender:
         self._mend_kernel = FixedTypes(local_kernels.mend)
         self._indexes = [BoxIndex(store, side, self._l1) for side in (A, B)]
         self._reaches = [self._new_reach(side) for side in (A, B)]
-        self._block, self._walk = np.zeros((store.dim + 1, LEAF)), new_walk(self._indexes[B].tree)
+        self._block, self._walk = np.zeros((store.dim + 1, LEAF)), _new_walk(self._indexes[B].tree)
         self._nowhere, nothing = np.empty((0, store.dim)), np.empty(0, np.int32)
         for side in self._sources:
             self._mend(side, self._nowhere, nothing, nothing)
@@ -69,7 +72,7 @@ class LocalMender:
         index = self._indexes[side]
         targets = self._indexes[1 - side].tree
         if targets.used.item(DEEPEST) >= len(self._walk.path):
-            self._walk = new_walk(targets)
+            self._walk = _new_walk(targets)
         return self._mend_kernel(
             self._matching,
             side,

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from time import perf_counter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.core import event
 
+from dynchamfer.compiled.internals import event
 from dynchamfer.inputs import Points
 from dynchamfer.replay.methods import DETERMINISTIC, Method
 from dynchamfer.replay.streams import Stream, Update, sliding_window
-
-Result = TypeVar("Result")
 
 
 class Reading(NamedTuple):
@@ -77,7 +75,7 @@ def replay(stream: Stream, method: Method) -> Iterator[Reading]:
             )
 
 
-def without_compiling(run: Callable[[], Result]) -> Result:
+def without_compiling[Result](run: Callable[[], Result]) -> Result:
     """Run again if a kernel had to compile, as one that the warm-up's sizes did not reach may."""
     with event.install_recorder("numba:compile") as recorder:
         result = run()

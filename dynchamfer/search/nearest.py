@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from dynchamfer.compiled.threads import run_each
 from dynchamfer.inputs import Points
 from dynchamfer.search import box_index, product_index, scan
 from dynchamfer.search.clouds import Cloud, Matches, compact, room_for, whole
-
-Result = TypeVar("Result")
 
 # Up to the first a tree always prunes well. Up to the second it does if the points lie near a
 # surface of few dimensions, which a trial shows.
@@ -68,7 +65,7 @@ def find_nearest(first: Cloud, second: Cloud, metric: str, both_ways: bool) -> l
     return [forward, scan.search(second, first, l1, scanning)] if both_ways else [forward]
 
 
-def find_nearest_each(
+def find_nearest_each[Result](
     firsts: Points | list[Points],
     seconds: Points | list[Points],
     metric: str,

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from dynchamfer.compiled.threads import run_ranges, thread_count
+from dynchamfer.compiled.threads import MOST_THREADS, run_ranges, thread_count
 from dynchamfer.distances import paired_distances, robust_centre
 from dynchamfer.inputs import Points, Slots
 from dynchamfer.search import products
@@ -25,7 +25,7 @@ def seconds(queries: int, targets: int, dim: int) -> float:
     return pairs * (_PAIR_SECONDS + dim * PRODUCT_SECONDS) + encoding
 
 
-@lru_cache(maxsize=4 * thread_count())
+@lru_cache(maxsize=4 * MOST_THREADS)
 def _scratch(dim: int, thread: int) -> products.Scratch:
     return products.new_scratch(dim)
 

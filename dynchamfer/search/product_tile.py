@@ -4,9 +4,9 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import config, types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from dynchamfer.compiled.internals import cgutils
 from dynchamfer.compiled.simd import broadcast, shuffle
 
 
