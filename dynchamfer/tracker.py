@@ -1,7 +1,6 @@
 """The updates that `DynamicChamfer` and `ExactChamfer` share."""
 
 import os
-import threading
 from abc import ABC, abstractmethod
 from dataclasses import asdict
 from typing import Any
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from dynchamfer.definitions import A, B, Definition
 from dynchamfer.inputs import Floats, Ids, as_count, as_ids, as_rows
+from dynchamfer.lock import Lock
 from dynchamfer.store import Changes, PointStore
 
 MAX_DIM = 2**16
@@ -28,7 +28,7 @@ class Tracker(ABC):
         self.dim = as_count(dim, "dim", 1, MAX_DIM)
         self.definition = definition
         self._store = PointStore(self.dim)
-        self._lock = threading.RLock()
+        self._lock = Lock()
         self._indexes_are_whole = False
 
     @abstractmethod

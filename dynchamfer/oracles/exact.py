@@ -36,8 +36,11 @@ class ExactOracle(StoredOracle):
     def __init__(self, dim: int, metric: str, *, eps: float = 0.0) -> None:
         super().__init__(dim, metric)
         _check_eps(eps)
-        self.exact = eps == 0
-        self._index = make_index(self._store, B, metric, eps)
+        self.exact, self._eps = eps == 0, eps
+        self._clear_index()
+
+    def _clear_index(self) -> None:
+        self._index = make_index(self._store, B, self.metric, self._eps)
 
     def _update(self, removed: Slots, added: Slots) -> None:
         self._index.update(removed, added)

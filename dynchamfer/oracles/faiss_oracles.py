@@ -33,6 +33,10 @@ class FaissOracle(StoredOracle):
     def __init__(self, dim: int, metric: str, make_index: Callable[[Vectors], Part] | None) -> None:
         super().__init__(dim, metric)
         self._make_index = make_index
+        self._clear_index()
+
+    def _clear_index(self) -> None:
+        self._index: Part | None = None
         self._built_size = self._changes = 0
         self._in_index = np.empty(0, bool)
 
@@ -61,7 +65,7 @@ class FaissOracle(StoredOracle):
         points, slots = self._store.points, self._store.slots(B)
         self._built_size, self._changes = len(slots), 0
         self._buffer = Flat(self.dim, self.metric == "cityblock")
-        self._index: Part | None = None
+        self._index = None
         if not len(slots):
             return
         # FAISS works in float32, which holds map coordinates only relative to their centre.

@@ -1,7 +1,4 @@
-"""FAISS indexes behind one small interface: float32 vectors in, labelled by slot; slots out.
-
-FAISS is imported on first use, since on some systems it cannot share a process with torch.
-"""
+"""FAISS indexes behind one small interface: float32 vectors in, labelled by slot; slots out."""
 
 import math
 from typing import Any, Protocol
@@ -10,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynchamfer.inputs import Ids, Slots
+from dynchamfer.oracles.faiss_threads import load_faiss, threaded
 from dynchamfer.store import grown
 
 Vectors = NDArray[np.float32]
@@ -19,14 +17,8 @@ MISS = -1
 _TRAINING_POINTS_PER_LIST = 40
 
 
-def _faiss() -> Any:
-    import faiss
-
-    return faiss
-
-
 def _metric(l1: bool) -> Any:
-    return _faiss().METRIC_L1 if l1 else _faiss().METRIC_L2
+    return load_faiss().METRIC_L1 if l1 else load_faiss().METRIC_L2
 
 
 class Part(Protocol):
@@ -85,7 +77,8 @@ class Flat:
         rows.used = kept
 
     def search(self, queries: Vectors, k: int) -> Ids:
-        _, rows = _faiss().knn(queries, self._vectors[: len(self)], k, metric=_metric(self._l1))
+        vectors = self._vectors[: len(self)]
+        _, rows = threaded(load_faiss().knn, queries, vectors, k, metric=_metric(self._l1))
         return self._rows.name(rows)
 
     def take_all(self) -> tuple[Slots, Vectors]:
@@ -97,37 +90,38 @@ class InvertedFile:
     """IVF with a hash table from id to entry, which makes removal O(1)."""
 
     def __init__(self, sample: Vectors, l1: bool, nlist: int | None, nprobe: int) -> None:
-        faiss, (size, dim) = _faiss(), sample.shape
+        faiss, (size, dim) = load_faiss(), sample.shape
         nlist = min(nlist or math.isqrt(size), size // _TRAINING_POINTS_PER_LIST)
         self._index = faiss.index_factory(dim, f"IVF{nlist},Flat", _metric(l1))
         self._index.cp.max_points_per_centroid = _TRAINING_POINTS_PER_LIST
-        self._index.train(sample)
+        threaded(self._index.train, sample)
         self._index.set_direct_map_type(faiss.DirectMap.Hashtable)
         self._index.nprobe = min(nprobe, nlist)
 
     def add(self, slots: Slots, vectors: Vectors) -> None:
-        self._index.add_with_ids(vectors, slots.astype(np.int64))
+        threaded(self._index.add_with_ids, vectors, slots.astype(np.int64))
 
     def remove(self, slots: Slots) -> None:
-        faiss, ids = _faiss(), slots.astype(np.int64)
-        removed = self._index.remove_ids(faiss.IDSelectorArray(len(ids), faiss.swig_ptr(ids)))
+        faiss, ids = load_faiss(), slots.astype(np.int64)
+        selector = faiss.IDSelectorArray(len(ids), faiss.swig_ptr(ids))
+        removed = threaded(self._index.remove_ids, selector)
         if removed != len(ids):
             raise RuntimeError(f"FAISS removed {removed} of {len(ids)} points")
 
     def search(self, queries: Vectors, k: int) -> Ids:
-        return self._index.search(queries, k)[1]
+        return threaded(self._index.search, queries, k)[1]
 
 
 class Graph:
     """HNSW cannot remove, so a removed row stays to relay searches until the next rebuild."""
 
     def __init__(self, dim: int, l1: bool, m: int, ef_construction: int, ef_search: int) -> None:
-        self._index = _faiss().IndexHNSWFlat(dim, m, _metric(l1))
+        self._index = load_faiss().IndexHNSWFlat(dim, m, _metric(l1))
         self._index.hnsw.efConstruction = ef_construction
         self._ef_search, self._rows, self._removed = ef_search, _Rows(), 0
 
     def add(self, slots: Slots, vectors: Vectors) -> None:
-        self._index.add(vectors)
+        threaded(self._index.add, vectors)
         self._rows.append(slots)
 
     def remove(self, slots: Slots) -> None:
@@ -139,5 +133,5 @@ class Graph:
         beam = self._ef_search * self._rows.used // max(self._rows.used - self._removed, 1)
         # Sifting the results is a fifth faster than giving FAISS a selector.
         self._index.hnsw.efSearch = beam
-        slots = self._rows.name(self._index.search(queries, max(beam // 2, k))[1])
+        slots = self._rows.name(threaded(self._index.search, queries, max(beam // 2, k))[1])
         return np.take_along_axis(slots, (slots == MISS).argsort(kind="stable")[:, :k], axis=1)

@@ -47,6 +47,11 @@ class StoredOracle(ABC):
         check_choice(metric, "metric", METRICS)
         self.dim, self.metric = as_count(dim, "dim", 1), metric
         self._store = PointStore(self.dim)
+        self._index_is_whole = True
+
+    @abstractmethod
+    def _clear_index(self) -> None:
+        """Make the next `_update` start from an empty set."""
 
     @abstractmethod
     def _update(self, removed: Slots, added: Slots) -> None: ...
@@ -76,6 +81,13 @@ class StoredOracle(ABC):
         return self._store.ids.take(self._nearest(rows))
 
     def _catch_up(self) -> None:
-        if self._store.has_changes:
+        if not self._index_is_whole:
+            self._clear_index()
+            changes = self._store.take_everything()
+        elif self._store.has_changes:
+            self._index_is_whole = False  # If Ctrl-C cuts this short, the next call starts afresh.
             changes = self._store.take_changes()
-            self._update(changes.removed[B], changes.added[B])
+        else:
+            return
+        self._update(changes.removed[B], changes.added[B])
+        self._index_is_whole = True
