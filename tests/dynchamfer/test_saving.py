@@ -111,3 +111,27 @@ def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         dc.ExactChamfer(1).save(tmp_path / "state")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_save_clears_up_after_a_killed_one_and_spares_one_under_way(tmp_path):
+    code = """
+import sys
+from dynchamfer.atomic import replacing
+with replacing(sys.argv[1]) as scratch:
+    scratch.write_text("whole")
+    print(flush=True)
+    sys.stdin.readline()
+"""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    (tmp_path / ".dynchamfer-notes").touch()
+    with (
+        subprocess.Popen([sys.executable, "-c", code, tmp_path / "killed.csv"], **pipes) as killed,
+        subprocess.Popen([sys.executable, "-c", code, tmp_path / "slow"], **pipes) as slow,
+    ):
+        killed.stdout.readline(), slow.stdout.readline()
+        killed.kill(), killed.wait()
+        assert len(list(tmp_path.iterdir())) == 3
+        dc.ExactChamfer(1).save(tmp_path / "state")
+        assert [path.read_text() for path in tmp_path.glob(".*-" + "?" * 32 + "*")] == ["whole"]
+        slow.communicate(b"\n")
+    assert {path.name for path in tmp_path.iterdir()} == {".dynchamfer-notes", "slow", "state"}
