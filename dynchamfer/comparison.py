@@ -1,10 +1,11 @@
 """The measures that follow from each point's nearest neighbour in the other cloud."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
-from dynchamfer.definitions import Definition, define
+from dynchamfer.definitions import A, B, Definition, define
 from dynchamfer.distances import to_distances, total_distance
 from dynchamfer.inputs import Floats
 from dynchamfer.search.clouds import Matches
@@ -20,6 +21,8 @@ def chamfer_of(costs: Sequence[Floats], definition: Definition) -> float:
 class Comparison:
     """What `compare` found. Where it matters, A is the prediction and B the ground truth.
 
+    The arrays are the caller's own: changing them changes no measure.
+
     Attributes:
         a_to_b, b_to_a: Each point's distance to the other cloud, in `metric`.
         nearest_in_b, nearest_in_a: The row of that neighbour: `b[nearest_in_b[i]]` is `a[i]`'s.
@@ -28,9 +31,17 @@ class Comparison:
     def __init__(self, metric: str, forward: Matches, backward: Matches) -> None:
         self.metric = metric
         self._costs = forward.costs, backward.costs
-        self.a_to_b, self.b_to_a = (to_distances(costs, metric) for costs in self._costs)
+        self._distances = [to_distances(costs, metric) for costs in self._costs]
         self.nearest_in_b = forward.rows.astype(np.int64)
         self.nearest_in_a = backward.rows.astype(np.int64)
+
+    @cached_property
+    def a_to_b(self) -> Floats:
+        return self._distances[A].copy()
+
+    @cached_property
+    def b_to_a(self) -> Floats:
+        return self._distances[B].copy()
 
     def chamfer(
         self,
@@ -55,18 +66,18 @@ class Comparison:
         """The largest nearest distance; or a percentile, the larger of the two directions'."""
         if not 0 <= percentile <= 100:
             raise ValueError(f"percentile must be from 0 to 100, not {percentile!r}")
-        directions = (self.a_to_b, self.b_to_a) if symmetric else (self.a_to_b,)
+        directions = self._distances if symmetric else [self._distances[A]]
         if percentile == 100:
             return max(float(distances.max()) for distances in directions)
         return max(float(np.percentile(distances, percentile)) for distances in directions)
 
     def precision(self, threshold: float) -> float:
         """The share of A at most `threshold` from B."""
-        return _share_within(self.a_to_b, threshold)
+        return _share_within(self._distances[A], threshold)
 
     def recall(self, threshold: float) -> float:
         """The share of B at most `threshold` from A."""
-        return _share_within(self.b_to_a, threshold)
+        return _share_within(self._distances[B], threshold)
 
     def f_score(self, threshold: float) -> float:
         """The harmonic mean of precision and recall."""
@@ -74,7 +85,8 @@ class Comparison:
         return 2 * precision * recall / (precision + recall) if precision else 0.0
 
     def __repr__(self) -> str:
-        return f"<Comparison of {len(self.a_to_b)} and {len(self.b_to_a)} points, {self.metric}>"
+        size_a, size_b = map(len, self._costs)
+        return f"<Comparison of {size_a} and {size_b} points, {self.metric}>"
 
 
 def _share_within(distances: Floats, threshold: float) -> float:

@@ -99,7 +99,7 @@ def test_a_comparison_refuses_a_metric_with_other_neighbours():
 
 def test_batches_are_arrays_or_lists_and_one_cloud_meets_each(rng):
     a, b = rng.random((4, 200, 3)), [rng.random((size, 3)) for size in (1, 50, 200, 400)]
-    np.testing.assert_allclose(dc.chamfer_distance(a, b), list(map(brute_force, a, b)))
+    np.testing.assert_allclose(dc.chamfer_distance(a, b), [*map(brute_force, a, b, strict=True)])
     np.testing.assert_allclose(dc.chamfer_distance(a[0], b), [brute_force(a[0], y) for y in b])
     assert [len(each.b_to_a) for each in dc.compare(a, b)] == [1, 50, 200, 400]
     with pytest.raises(ValueError, match="4 clouds and b has 3"):
@@ -123,3 +123,16 @@ def test_memory_is_linear(rng, size, dim):
     tracemalloc.stop()
     assert peak < 100e6
     np.testing.assert_allclose(found.a_to_b[:50], nearest_distances(a[:50], b), 1e-6)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_changing_a_comparisons_arrays_changes_no_measure(rng, metric):
+    def measures(found):
+        return found.chamfer(), found.hausdorff(), found.precision(0.02), found.recall(0.02)
+
+    a, b = rng.random((2, 100, 2))
+    found = dc.compare(a, b, metric=metric)
+    found.a_to_b *= 1000
+    found.b_to_a[:] = 0
+    assert measures(found) == measures(dc.compare(a, b, metric=metric))
+    np.testing.assert_allclose(found.a_to_b, 1000 * nearest_distances(a, b, metric))
