@@ -1,5 +1,6 @@
 """Collections of shapes for reconstruction: ModelNet40 (Wu et al., 2015) and ShapeNetPart."""
 
+import hashlib
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -7,7 +8,6 @@ from typing import NamedTuple
 
 import h5py
 import numpy as np
-import pooch
 from numpy.typing import NDArray
 from tqdm import tqdm
 
@@ -99,12 +99,10 @@ def _shapenetpart(folders: Folders, points: int) -> Splits:
 def _modelnet40(folders: Folders, points: int) -> Splits:
     pack = find(folders, "[mM]odel[nN]et40*/*test*.h5")
     if pack is None:  # Checksums are published for the packs, but not for their archive.
-        files = [
-            Path(file) for file in download(_MODELNET_URL, None, _MODELNET_ADVICE, pooch.Unzip())
-        ]
+        files = [Path(file) for file in download(_MODELNET_URL, None, _MODELNET_ADVICE, "Unzip")]
         pack = next(file for file in files if file.suffix == ".h5")
         for name, checksum in _MODELNET_CHECKSUMS.items():
-            if pooch.file_hash(str(pack.with_name(name)), "md5") != checksum:
+            if hashlib.md5(pack.with_name(name).read_bytes()).hexdigest() != checksum:
                 raise Unavailable(f"the downloaded {name} has a wrong checksum. {_MODELNET_ADVICE}")
     return _splits("ModelNet40", 12_308, _read_packs(pack.parent, points))
 

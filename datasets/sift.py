@@ -5,7 +5,6 @@ from pathlib import Path
 
 import h5py
 import numpy as np
-import pooch
 
 from datasets.pair import Pair
 from datasets.sources import Folders, download, find
@@ -44,5 +43,5 @@ def load(folders: Folders) -> Pair:
         # Its queries are copies of base rows, so B is cut from the base instead.
         rows = read_points(subset)
         return Pair("SIFT (10k subset)", *np.split(rows, [len(rows) * 7 // 10]))
-    files = download(_URL, _ARCHIVE_HASH, _ADVICE, pooch.Untar())
+    files = download(_URL, _ARCHIVE_HASH, _ADVICE, "Untar")
     return _from_fvecs(next(Path(file) for file in files if file.endswith("sift_base.fvecs")))

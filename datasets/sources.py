@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import pooch
+from dynchamfer.blame import is_our_fault
 
 Folders = tuple[Path, ...]
 
@@ -23,6 +23,8 @@ def readable() -> Iterator[None]:
     try:
         yield
     except (OSError, EOFError, KeyError, ValueError, zlib.error) as error:
+        if is_our_fault(error):
+            raise
         raise Unavailable(f"its files could not be read: {error}") from error
 
 
@@ -44,17 +46,22 @@ def find(folders: Folders, pattern: str) -> Path | None:
     return None
 
 
-def download(url: str, checksum: str | None, advice: str, processor: Any = None) -> Any:
-    """Fetch into the user's cache folder, once. `DYNCHAMFER_OFFLINE=1` forbids that."""
+def download(url: str, checksum: str | None, advice: str, unpack: str | None = None) -> Any:
+    """Fetch into the user's cache folder, once. `DYNCHAMFER_OFFLINE=1` forbids that.
+
+    `unpack` names one of pooch's processors, such as "Untar", and the result is then a list.
+    """
     if os.environ.get("DYNCHAMFER_OFFLINE") == "1":
         raise Unavailable(f"it was not found, and DYNCHAMFER_OFFLINE is set. {advice}")
+    import pooch  # Generated data must work without it.
+
     try:
         return pooch.retrieve(
             url,
             checksum,
             fname=url.rsplit("/", 1)[1],
             path=pooch.os_cache("dynchamfer"),
-            processor=processor,
+            processor=getattr(pooch, unpack)() if unpack else None,
             progressbar=True,
         )
     except (ValueError, OSError, EOFError, ftplib.Error) as error:

@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from dynchamfer.atomic import replacing
+from dynchamfer.blame import is_our_fault
+from dynchamfer.definitions import Definition
 from dynchamfer.dynamic import DynamicChamfer
 from dynchamfer.exact.tracker import ExactChamfer
 from dynchamfer.oracles import ORACLES, OracleFactory, oracle_factory
@@ -23,6 +25,11 @@ _CLASSES: dict[str, type[Tracker]] = {
     "ExactChamfer": ExactChamfer,
 }
 _FACTORIES: dict[str, Any] = {type(factory).__name__: type(factory) for factory in ORACLES.values()}
+
+
+class _State(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        raise ValueError(f"it has no {name}")
 
 
 def _describe(factory: Any) -> dict[str, Any] | None:
@@ -78,11 +85,16 @@ def load(path: str | os.PathLike[str], *, oracle: str | OracleFactory | None = N
         state["oracle"] = oracle_factory(oracle)
     elif state.get("oracle", True) is None:
         raise ValueError(f"{path}: it was saved with an oracle of your own: pass that as oracle=")
+    tracker = None
     try:
         if isinstance(described := state.get("oracle"), dict):
             state["oracle"] = _FACTORIES[described["class"]](**described["settings"])
+        Definition(**state["definition"])  # Unknown fields are a TypeError.
         tracker = object.__new__(_CLASSES[state["class"]])
-        tracker.__setstate__(state)
+        tracker.__setstate__(_State(state))
     except (LookupError, TypeError, ValueError) as error:
+        # Until there is a tracker, only the header can be at fault.
+        if tracker is not None and is_our_fault(error):
+            raise
         raise ValueError(f"{path}: its contents make no tracker: {error}") from error
     return tracker

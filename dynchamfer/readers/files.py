@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dynchamfer.blame import is_our_fault
 from dynchamfer.inputs import Ids, Points, as_count, as_floats, check_choice, check_coordinates
 from dynchamfer.readers import arrays, meshes, records, scans, tables
 from dynchamfer.readers.options import Columns, Options, Rows
@@ -78,13 +79,15 @@ def read_point_file(
         if file.suffix.lower() not in READERS:
             raise ValueError(f"its suffix is none of {' '.join(READERS)}")
         return _checked(READERS[file.suffix.lower()](file, options))
-    except UnicodeDecodeError:
-        raise ValueError(f"{file}: it is not UTF-8 text. Save it again as UTF-8") from None
-    except ValueError as error:
-        raise ValueError(f"{file}: {error}") from None
     except (PermissionError, ImportError, MemoryError):
         raise
-    except Exception as error:  # Each library has its own ways to fail on a damaged file.
+    except Exception as error:
+        if is_our_fault(error):
+            raise
+        if isinstance(error, UnicodeDecodeError):
+            raise ValueError(f"{file}: it is not UTF-8 text. Save it again as UTF-8") from None
+        if isinstance(error, ValueError):
+            raise ValueError(f"{file}: {error}") from None
         cause = f"{type(error).__name__}: {error}"
         raise ValueError(f"{file}: it is damaged, or is no {file.suffix} file ({cause})") from error
 

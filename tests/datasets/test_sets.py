@@ -52,7 +52,7 @@ def test_a_broken_file_is_reported(tmp_path):
 def test_a_download_is_checked(tmp_path, monkeypatch):
     monkeypatch.delenv("DYNCHAMFER_OFFLINE")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(sources.pooch, "os_cache", lambda name: tmp_path / "cache")
+    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
     (tmp_path / "file").write_bytes(b"points")
     with HTTPServer(
         ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
