@@ -38,6 +38,7 @@ help: ## List the targets
 
 demo: .venv/with-experiments ## The paper's suites and plots on generated data
 	$(MAKE) experiments SETS=generated RESULTS="$(RESULTS)/demo" FIGURES="$(FIGURES)/demo"
+	@$(RUN) experiments.summary --results "$(RESULTS)/demo" --figures "$(FIGURES)/demo"
 
 experiments: .venv/with-experiments ## The paper's suites and plots on text, ShapeNet, Fashion-MNIST and SIFT
 	$(SUITE) --sets "$(SETS)" window outlier both samples $(call then_plot,errors both samples times)

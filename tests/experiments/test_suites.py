@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from datasets import generated
 from dynchamfer.replay.methods import Method
 from dynchamfer.replay.run import replay
 from experiments import __main__ as suites
-from experiments import report, runner, sheet, workloads
+from experiments import report, runner, sheet, summary, workloads
 from plots import __main__ as plots
 from tests.fixtures import brute_force
 
@@ -53,6 +55,19 @@ def test_the_suites_write_tidy_tables_that_the_plots_draw(run, tmp_path):
     }
 
 
+def test_the_summary_fits_one_screen_and_names_the_figures(run, tmp_path, monkeypatch, capsys):
+    _, table = run("window", "outlier", "both")
+    capsys.readouterr()
+    monkeypatch.chdir(tmp_path)
+    summary.main(figures=Path("figures/demo"))
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) < 24
+    assert max(map(len, lines)) <= 80
+    assert "figures/demo" in lines[-1]
+    error = 100 * table[table["method"] == "stratified"]["error"].abs().mean()
+    assert next(line for line in lines if "stratified" in line).split()[1] == f"{error:.1f}"
+
+
 def test_the_tradeoff_suite_runs_each_sample_count_on_its_own(run, rng, tmp_path):
     np.save(tmp_path / "federalist_85.npy", rng.random((230, 20), np.float32))
     status, table = run("tradeoff")
@@ -69,8 +84,8 @@ def test_errors_at_equal_time_take_the_better_rival_between_its_runs():
         *(("uniform", time, error) for time, error in ((1, 8.0), (16, 2.0))),
         *(("importance", time, error) for time, error in ((4, 9.0), (16, 1.25), (99, 1.0))),
     ]
-    summary = pd.DataFrame(rows, columns=["method", "step_us", "rms_error_%"]).set_index("method")
-    np.testing.assert_allclose(report.error_at_equal_time(summary), [0.25, 0.8, np.nan])
+    table = pd.DataFrame(rows, columns=["method", "step_us", "rms_error_%"]).set_index("method")
+    np.testing.assert_allclose(report.error_at_equal_time(table), [0.25, 0.8, np.nan])
 
 
 def test_a_missing_set_is_named_and_the_others_run(run, capsys):

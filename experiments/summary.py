@@ -1,0 +1,32 @@
+"""`python -m experiments.summary`: one data set's main results, on one screen."""
+
+from pathlib import Path
+
+import pandas as pd
+import typer
+
+from dynchamfer.replay.table import summarise
+from experiments.runner import read_table
+
+_SUITES = ("window", "outlier", "both")
+_HEADINGS = {"mean_error_%": "Mean error %", "coverage_%": "Coverage %", "step_us": "us a step"}
+_LEGEND = """\
+stratified is the default estimator, and importance the paper's.
+exact is ExactChamfer, and scan the paper's exact baseline.
+Coverage is how often the 95% interval held the true value."""
+
+
+def main(results: Path = Path("results"), figures: Path = Path("figures")) -> None:
+    """Sum up the sliding-window suites, and say where the figures are."""
+    table = pd.concat([read_table(results / f"{name}.csv") for name in _SUITES], ignore_index=True)
+    for label, rows in table.groupby("label", sort=False):
+        summary = summarise(rows, ["case", "method"])[list(_HEADINGS)].rename(columns=_HEADINGS)
+        text = summary.rename_axis([None, None]).to_string(
+            float_format="{:,.1f}".format, na_rep="", col_space=12
+        )
+        print(f"\n{label}\n{text}")
+    print(f"{_LEGEND}\nTables:  {results}/\nFigures: {figures}/ (start with errors.png)")
+
+
+if __name__ == "__main__":
+    typer.run(main)
