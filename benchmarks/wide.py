@@ -94,7 +94,7 @@ def _clouds(case: Case, rng: np.random.Generator) -> list[Any]:
 def _totals(peer: peers.Peer, a: Any, b: Any, squared: bool) -> list[float]:
     if a.dtype == np.uint8:
         a, b = a.astype(np.float32), b.astype(np.float32)
-    found = map(peer, a, b)
+    found = map(peer, a, b, strict=True)
     return [each.sum(dtype=np.float64) for each in (map(np.square, found) if squared else found)]
 
 

@@ -1,7 +1,7 @@
 """The exact Chamfer distance, and related measures, between two fixed clouds."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,8 +11,6 @@ from dynchamfer.definitions import define
 from dynchamfer.inputs import Points, as_cloud, as_floats, check_coordinates
 from dynchamfer.search.clouds import Matches, whole
 from dynchamfer.search.nearest import find_nearest, find_nearest_each
-
-Result = TypeVar("Result")
 
 
 def chamfer_distance(
@@ -83,7 +81,7 @@ def _check_dims(first: Points, second: Points) -> None:
         raise ValueError(f"a has {first.shape[1]} coordinates a point, and b {second.shape[1]}")
 
 
-def _search_pairs(
+def _search_pairs[Result](
     a: Any, b: Any, metric: str, both_ways: bool, finish: Callable[[list[Matches]], Result]
 ) -> Result | list[Result]:
     (a, batch_a), (b, batch_b) = _as_clouds(a, "a"), _as_clouds(b, "b")

@@ -6,7 +6,7 @@ import pandas as pd
 from dynchamfer.replay.table import added_bias, summarise
 
 
-def error_at_equal_time(summary: pd.DataFrame) -> "pd.Series[float]":
+def error_at_equal_time(summary: pd.DataFrame) -> pd.Series[float]:
     """The default's RMS error over the better rival's, for the rows of one case.
 
     A rival's error is interpolated in logarithms. There is no ratio past the time of its largest

@@ -35,7 +35,7 @@ def measure(predictions: Shapes, targets: Shapes) -> np.ndarray:
     )
 
 
-def over_seeds(values: "pd.Series[float]") -> str:
+def over_seeds(values: pd.Series[float]) -> str:
     return f"{values.mean():.2f}" + (f" ± {values.std():.2f}" if len(values) > 1 else "")
 
 
