@@ -9,7 +9,7 @@ import numpy as np
 import dynchamfer as dc
 from tests.fixtures import filled, true_value, value_of
 
-SIZE, CHECKS = 2_000, 10
+SIZE = 2_000
 
 
 def step(tracker, rng):
@@ -35,19 +35,20 @@ def main(kind, dim, count, oracle=None):
     for _ in range(100):
         step(tracker, rng)
     signal.signal(signal.SIGALRM, signal.default_int_handler)
-    for _ in range(CHECKS):
-        for _ in range(int(count) // CHECKS):
-            try:
-                signal.setitimer(signal.ITIMER_REAL, 10 ** rng.uniform(-4, -1.7))
-                for _ in range(10_000):  # Python drops an interrupt that lands in a finalizer.
-                    step(tracker, rng)
-            except KeyboardInterrupt:
-                pass
+    for _ in range(int(count)):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 10 ** rng.uniform(-4.5, -2))
+            for _ in range(1_000):  # Python drops an interrupt that lands in a finalizer.
+                step(tracker, rng)
+        except KeyboardInterrupt:
+            pass
         other = Thread(target=tracker.points, args=([],), daemon=True)
         other.start()
         other.join(30)
         assert not other.is_alive(), "the tracker is still locked"
-        np.testing.assert_allclose(value_of(tracker), true_value(tracker), rtol=1e-9)
+        afresh = dc.chamfer_distance(tracker.points(tracker.ids_a), tracker.points(tracker.ids_b))
+        np.testing.assert_allclose(value_of(tracker), afresh, rtol=1e-9)
+    np.testing.assert_allclose(value_of(tracker), true_value(tracker), rtol=1e-9)
 
 
 if __name__ == "__main__":
