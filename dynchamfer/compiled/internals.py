@@ -84,5 +84,7 @@ class FixedTypes:
 
     def __call__(self, *arguments: Any) -> Any:
         if self._compiled is None:
-            self._compiled = self._function.compile(tuple(map(numba.typeof, arguments)))
+            types = tuple(map(numba.typeof, arguments))
+            known = self._function.overloads.get(types)  # Far quicker than entering the compiler.
+            self._compiled = self._function.compile(types) if known is None else known.entry_point
         return self._compiled(*arguments)

@@ -91,6 +91,7 @@ def test_ctrl_c_inside_the_loader_waits_for_it(run):
     interrupt = """
 import signal
 from llvmlite.binding import ExecutionEngine as Engine
+signal.signal(signal.SIGINT, signal.default_int_handler)
 find = Engine._find_module_ptr  # LLVM calls this through ctypes.
 Engine._find_module_ptr = lambda *given: (signal.raise_signal(signal.SIGINT), find(*given))[1]
 try:
@@ -103,8 +104,9 @@ except KeyboardInterrupt:
     assert run(f"exec({interrupt!r})") == (20, 0)
 
 
-def test_ctrl_c_stops_a_long_compile_at_its_next_kernel():
-    steps = []
+def test_ctrl_c_stops_a_long_compile_at_its_next_kernel(request):
+    steps, before = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
 
     @signals.held
     def compile_both():
