@@ -22,7 +22,7 @@ def main(results: Path = Path("results"), figures: Path = Path("figures")) -> No
     for label, rows in table.groupby("label", sort=False):
         summary = summarise(rows, ["case", "method"])[list(_HEADINGS)].rename(columns=_HEADINGS)
         text = summary.rename_axis([None, None]).to_string(
-            float_format="{:,.1f}".format, na_rep="", col_space=12
+            float_format="{:,.1f}".format, na_rep="", col_space=10
         )
         print(f"\n{label}\n{text}")
     print(f"{_LEGEND}\nTables:  {results}/\nFigures: {figures}/ (start with errors.png)")
