@@ -6,10 +6,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
+import geodesic
 
-def both_passes(
-    loss: Callable[[Tensor, Tensor], Tensor], x: Tensor, y: Tensor
-) -> Callable[[], Any]:
+Loss = Callable[[Tensor, Tensor], Tensor]
+
+LOSSES: dict[str, Loss] = {
+    "chamfer": geodesic.chamfer_loss,
+    "hypercd": geodesic.hypercd_loss,
+    "dcd": geodesic.dcd_loss,
+    "normals": lambda x, y: geodesic.normals_loss(x, y, x, y),
+    "geocd": geodesic.geocd_loss,
+    "anchored_geocd": geodesic.anchored_geocd_loss,
+}
+
+
+def both_passes(loss: Loss, x: Tensor, y: Tensor) -> Callable[[], Any]:
     x = x.clone().requires_grad_()
     return lambda: torch.autograd.grad(loss(x, y), x)
 

@@ -8,15 +8,28 @@ import math
 import numpy as np
 
 from dynchamfer.compiled.casts import int64
-from dynchamfer.compiled.jit import kernel, summing_kernel
+from dynchamfer.compiled.jit import inline, kernel, summing_kernel
 from dynchamfer.inputs import Floats, Points, Slots
 
 _CENTRE_SAMPLE = 32
+_MOST_ORDERED_DIMS = 8
+
+
+@inline
+def _ordered_cost(x: Points, y: Points, l1: bool) -> float:
+    """Summed in order and without fusing, as NumPy does, so that the two see the same ties."""
+    cost = 0.0
+    for axis in range(len(x)):
+        difference = np.float64(x[axis]) - np.float64(y[axis])
+        cost += abs(difference) if l1 else difference * difference
+    return cost
 
 
 @summing_kernel
 def pair_cost(left: Points, left_row: int, right: Points, right_row: int, l1: bool) -> float:
     x, y = left[left_row], right[right_row]
+    if len(x) <= _MOST_ORDERED_DIMS:
+        return _ordered_cost(x, y, l1)
     cost = 0.0
     if l1:
         for axis in range(len(x)):

@@ -1,12 +1,15 @@
 """The GeoCD loss, and a variant that trains from random weights."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
-from geodesic.batches import Clouds, Lengths, as_pair, check_batch_reduction, reduce_batch
-from geodesic.chamfer import rms_chamfer, spacing
-from geodesic.options import Scale, Settings, check_anchored_options, check_options
-from geodesic.softmins import mean_softmins
+from geodesic.batches import Clouds, Lengths, Pair, as_pair
+from geodesic.distances import nearest_distances, root, spacing
+from geodesic.options import Measure, Scale, Settings, check_anchored_options, check_options
+from geodesic.paths.softmins import softmins
+from geodesic.reductions import Summing, as_reduction, by_point
 
 
 def geocd_loss(
@@ -22,8 +25,10 @@ def geocd_loss(
     undirected: bool = False,
     x_lengths: Lengths = None,
     y_lengths: Lengths = None,
+    point_reduction: str | None = "mean",
     batch_reduction: str | None = "mean",
-) -> Tensor:
+    weights: Tensor | None = None,
+) -> Any:
     """The mean softmin of the geodesic distances from x to y, plus that from y to x.
 
     A geodesic distance is the shortest path of at most `hops` edges in the k-nearest-neighbour
@@ -37,19 +42,21 @@ def geocd_loss(
         mask: The paper's masking. A point with an edge at most this long to the other cloud
             takes no second hop, but still relays other points' paths.
         undirected: Let paths follow edges both ways, as the authors' code does.
-        x_lengths, y_lengths: Each cloud's number of points. The rest is padding.
-        batch_reduction: "mean", "sum", or None for one value a pair.
+
+    The other arguments are those of `chamfer_loss`.
 
     >>> geocd_loss(torch.zeros(1, 2), torch.tensor([[0.3, 0.4]]), scale=1.0)
     tensor(1.)
     """
     check_options(k, hops, fill, scale, temperature, mask)
-    check_batch_reduction(batch_reduction)
+    reduction = as_reduction(point_reduction, batch_reduction, weights)
     pair = as_pair(x, y, x_lengths, y_lengths)
     masking = -1.0 if mask is None else float(mask)
-    settings = Settings(k, hops, float(fill), float(temperature), masking, bool(undirected))
-    values = mean_softmins(pair, _scales(pair.y, scale), settings)
-    return reduce_batch(values, pair, batch_reduction)
+    settings = Settings(
+        int(k), int(hops), float(fill), float(temperature), masking, bool(undirected)
+    )
+    values = softmins(pair.x, pair.y, _scales(pair.y, scale), settings, reduction.summing())
+    return reduction.finish(values, pair)
 
 
 def anchored_geocd_loss(
@@ -64,8 +71,10 @@ def anchored_geocd_loss(
     weight: float = 0.5,
     x_lengths: Lengths = None,
     y_lengths: Lengths = None,
+    point_reduction: str | None = "mean",
     batch_reduction: str | None = "mean",
-) -> Tensor:
+    weights: Tensor | None = None,
+) -> Any:
     """A GeoCD that trains from random weights. Its value is that of `reference.anchored_geocd`.
 
     The anchor, each direction's root mean square nearest distance, pulls on every point. The
@@ -80,23 +89,49 @@ def anchored_geocd_loss(
             points gain less by crowding together.
         weight: Of the geodesic term. 0 leaves the anchor alone, and builds no graph.
 
-    The other arguments are those of `geocd_loss`.
+    The other arguments are those of `geocd_loss`. A point's term of the anchor is its squared
+    distance over the root mean square.
 
     >>> anchored_geocd_loss(torch.zeros(1, 2), torch.tensor([[3.0, 4.0]]))
     tensor(10.)
     """
     check_anchored_options(k, hops, fill, temperature, repulsion, weight)
-    check_batch_reduction(batch_reduction)
+    reduction = as_reduction(point_reduction, batch_reduction, weights)
     pair = as_pair(x, y, x_lengths, y_lengths)
-    values = rms_chamfer(pair)
+    summing = Summing(reduction.summing().points)
+    values = _anchor(pair, summing)
     if weight:
         settings = Settings(
-            k, hops, float(fill), float(temperature), one_fill=True, repulsion=float(repulsion)
+            int(k),
+            int(hops),
+            float(fill),
+            float(temperature),
+            one_fill=True,
+            repulsion=float(repulsion),
         )
         spacings = spacing(pair.y)
-        softmins = mean_softmins(pair, torch.where(spacings == 0, 1, spacings), settings)
-        values = values + weight * spacings * softmins
-    return reduce_batch(values, pair, batch_reduction)
+        scales = spacings.masked_fill(spacings == 0, 1)
+        terms = softmins(
+            pair.x, pair.y, scales, settings, Summing(summing.points, None, float(weight))
+        )
+        values = values.addcmul(terms, spacings if summing.points else spacings[:, None])
+    return reduction.finish(values, pair)
+
+
+def _anchor(pair: Pair, summing: Summing) -> Tensor:
+    """Terms whose mean is each direction's root mean square nearest distance, summed."""
+    (x, y, _), n = pair, pair.x.points.shape[1]
+    squares, _ = nearest_distances(x, y, Measure("sqeuclidean"), Summing())
+    sides = zip(squares.split([n, y.points.shape[1]], dim=1), (x, y), strict=True)
+    means = [
+        side.mean(dim=1) if clouds.lengths is None else side.sum(dim=1) / clouds.lengths
+        for side, clouds in sides
+    ]
+    roots = root(torch.stack(means))
+    if summing.points == "mean":
+        return roots.sum(dim=0)
+    divisors = by_point(*roots.masked_fill(roots == 0, 1), squares, n)
+    return summing.apply(squares / divisors, x, y)
 
 
 def _scales(target: Clouds, scale: Scale) -> Tensor:
@@ -107,4 +142,4 @@ def _scales(target: Clouds, scale: Scale) -> Tensor:
         points = torch.where(target.present()[..., None], points, points[:, :1].detach())
     axes = points.transpose(1, 2).contiguous()
     longest = (axes.max(dim=2).values - axes.min(dim=2).values).amax(dim=1)
-    return torch.where(longest == 0, 1, longest)
+    return longest.masked_fill(longest == 0, 1)

@@ -1,4 +1,4 @@
-"""Checks on GeoCD's options, shared by the reference and the torch loss."""
+"""The options as the back ends take them, and the checks that the reference shares."""
 
 import math
 from typing import Literal, NamedTuple
@@ -8,8 +8,24 @@ from dynchamfer.inputs import as_count
 Scale = float | Literal["auto"]
 
 
+# The fields of the next two, for an operator's schema.
+MEASURE = "str metric, bool symmetric, bool own"
+SETTINGS = (
+    "SymInt k, SymInt hops, float fill, float temperature, float mask, bool undirected, "
+    "bool one_fill, float repulsion"
+)
+
+
+class Measure(NamedTuple):
+    """Which nearest distances are wanted."""
+
+    metric: str
+    symmetric: bool = True  # Those of y's points too.
+    own: bool = False  # From each point of x to another of x, or 0 if there is none.
+
+
 class Settings(NamedTuple):
-    """The options as the back ends take them."""
+    """GeoCD's options."""
 
     k: int
     hops: int
@@ -19,6 +35,10 @@ class Settings(NamedTuple):
     undirected: bool = False
     one_fill: bool = False  # One point lies at `fill`, in place of all that no path reaches.
     repulsion: float = 0.0  # This share of the softmin over a point's own cloud is taken off.
+
+    def has_few_walks(self) -> bool:
+        """Whether a GPU kernel can list every walk from a point, of which there are under 256."""
+        return not self.undirected and self.hops <= 2 and self.k <= 15
 
 
 def check_positive(value: float, name: str) -> None:

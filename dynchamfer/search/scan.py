@@ -140,7 +140,7 @@ def _search_block(
 
 
 @allocating_kernel
-def _scan(
+def scan(
     queries: Points,
     query_rows: Slots,
     targets: Points,
@@ -171,7 +171,7 @@ def _scan_each(
     rows = np.arange(max(queries.shape[1], targets.shape[1]), dtype=np.int32)
     own, others = rows[: queries.shape[1]], rows[: targets.shape[1]]
     for at in range(len(queries)):
-        _scan(queries[at], own, targets[at], others, wider[0], l1, nearest[at], costs[at])
+        scan(queries[at], own, targets[at], others, wider[0], l1, nearest[at], costs[at])
 
 
 def search_each(queries: Points, targets: Points, l1: bool, duration: float) -> list[Matches]:
@@ -196,12 +196,12 @@ def search(queries: Cloud, targets: Cloud, l1: bool, duration: float) -> Matches
     (points, rows), (nearest, costs) = queries, (matches := room_for(queries))
     wider = points if points.itemsize == 8 else targets.points
     if duration < WORTH_SPLITTING:
-        _scan(points, rows, *targets, wider, l1, nearest, costs)
+        scan(points, rows, *targets, wider, l1, nearest, costs)
     elif len(rows) > _FEW_BLOCKS * LANES:
 
         def work(start: int, stop: int) -> None:
             part = slice(start, stop)
-            _scan(points, rows[part], *targets, wider, l1, nearest[part], costs[part])
+            scan(points, rows[part], *targets, wider, l1, nearest[part], costs[part])
 
         run_ranges(work, len(rows), duration, LANES)
     else:

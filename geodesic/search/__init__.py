@@ -1,1 +1,4 @@
-"""The searches behind the losses. They carry no gradients, and only they differ by device."""
+"""Nearest neighbours on each device. Ties go to the lower row.
+
+A pair's points are numbered together: the rows of x, and then those of y.
+"""

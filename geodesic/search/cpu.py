@@ -1,74 +1,116 @@
 """Neighbours on the CPU, from dynchamfer's searches. Costs are compared in float64."""
 
-from collections.abc import Callable
-from typing import TypeVar
+import math
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dynchamfer.compiled.threads import at_most, run_each
-from dynchamfer.inputs import Points, Slots
-from dynchamfer.search import k_nearest
+from dynchamfer.compiled.jit import allocating_kernel, kernel
+from dynchamfer.inputs import Floats, Ids, Points, Slots
+from dynchamfer.search import k_nearest, scan
 from dynchamfer.search.clouds import whole
 from dynchamfer.search.k_nearest import Found
 from dynchamfer.search.nearest import MOST_BOX_DIMS, find_nearest
 from geodesic.batches import Clouds
+from geodesic.options import Measure
+from geodesic.reductions import Summing
+from geodesic.runtime.arrays import Arrays, as_arrays, each_pair, each_range
 
-Result = TypeVar("Result")
-
-_POINT_SECONDS = 100e-9
-
-
-def _each_index(work: Callable[[int], Result], batch: int, points: int) -> list[Result]:
-    """Go through a batch on as many threads as torch may use."""
-    threads = torch.get_num_threads()
-
-    def one(index: int) -> Result:
-        # A batch that keeps every thread busy gains nothing by splitting its clouds too.
-        with at_most(1 if batch >= 2 * threads else threads):
-            return work(index)
-
-    with at_most(threads):
-        return run_each(one, range(batch), points * _POINT_SECONDS)
+_TREES_SECONDS = 40e-6  # What Python adds to a pair's search by trees.
 
 
-def each_pair(work: Callable[[int, Points, Points], Result], x: Clouds, y: Clouds) -> list[Result]:
-    """Call `work(index, x, y)` without the padding."""
-    arrays, sizes = (
-        [each.points.contiguous().numpy() for each in (x, y)],
-        [x.sizes().tolist(), y.sizes().tolist()],
-    )
-
-    def one(index: int) -> Result:
-        return work(index, arrays[0][index, : sizes[0][index]], arrays[1][index, : sizes[1][index]])
-
-    return _each_index(one, len(x.points), sum(map(sum, sizes)))
-
-
-def nearest(x: Clouds, y: Clouds, l1: bool, symmetric: bool) -> list[Tensor]:
-    metric = "cityblock" if l1 else "euclidean"
-    found = [
-        np.zeros((*clouds.points.shape[:2], 1), np.int32) for clouds in (x, y)[: 1 + symmetric]
-    ]
-
-    def search(index: int, first: Points, second: Points) -> None:
-        pair, rows = [whole(first), whole(second)], [each[index] for each in found]
-        if first.shape[1] <= MOST_BOX_DIMS:
-            trees = k_nearest.build(pair, 1)
-            for side, own in enumerate(rows):
-                k_nearest.search(trees[side], trees[1 - side], l1, Found(own, np.empty(own.shape)))
-        else:
-            for own, matches in zip(
-                rows, find_nearest(pair[0], pair[1], metric, symmetric), strict=True
-            ):
-                own[: len(matches.rows), 0] = matches.rows
-
-    each_pair(search, x, y)
-    return [torch.from_numpy(each[..., 0].astype(np.int64)) for each in found]
+@allocating_kernel
+def _scan_pairs(
+    x: Points, y: Points, sizes: Ids, l1: bool, heads: Slots, costs: Floats, start: int, stop: int
+) -> None:
+    n, rows = x.shape[1], np.arange(max(x.shape[1], y.shape[1]), dtype=np.int32)
+    for pair in range(start, stop):
+        own, other = (x[pair], rows[: sizes[pair, 0]]), (y[pair], rows[: sizes[pair, 1]])
+        scan.scan(*own, *other, x[pair], l1, heads[pair, :n], costs[pair, :n])
+        if heads.shape[1] > n:
+            scan.scan(*other, *own, x[pair], l1, heads[pair, n:], costs[pair, n:])
 
 
-def knn_graph(points: Points, k: int) -> tuple[Found, Slots]:
+def _search_pair(x: Points, y: Points, measure: Measure, found: list[Found]) -> None:
+    l1 = measure.metric == "cityblock"
+    if measure.own:
+        found[0].nearest[0], found[0].costs[0] = 0, 0.0  # For a lone point.
+        (trees,) = k_nearest.build([whole(x)], 1)
+        k_nearest.search(trees, trees, l1, found[0])
+    elif x.shape[1] <= MOST_BOX_DIMS:
+        both = k_nearest.build([whole(x), whole(y)], 1)
+        for side, own in enumerate(found):
+            k_nearest.search(both[side], both[1 - side], l1, own)
+    else:
+        ways = find_nearest(whole(x), whole(y), measure.metric, measure.symmetric)
+        for own, (rows, costs) in zip(found, ways, strict=True):
+            own.nearest[: len(rows), 0], own.costs[: len(rows), 0] = rows, costs
+
+
+def _search(arrays: Arrays, measure: Measure, heads: Slots, costs: Floats) -> None:
+    """Fill the rows that are not padding, with rows of the cloud that was searched."""
+    (batch, n, dim), m = arrays.x.shape, arrays.y.shape[1]
+    scanning = scan.seconds(n, m, dim, arrays.x.itemsize)
+    if scanning < _TREES_SECONDS and not measure.own:
+        arguments = *arrays, measure.metric == "cityblock", heads, costs
+        each_range(lambda start, stop: _scan_pairs(*arguments, start, stop), batch, scanning)
+        return
+    sides = (slice(n), slice(n, None))[: 1 + measure.symmetric]
+
+    def search(pair: int, x: Points, y: Points) -> None:
+        found = [Found(heads[pair, side, None], costs[pair, side, None]) for side in sides]
+        _search_pair(x, y, measure, found)
+
+    each_pair(search, arrays)
+
+
+@kernel
+def _weigh(
+    sizes: Ids,
+    starts: tuple[int, int],
+    root: bool,
+    mean: bool,
+    share: float,
+    heads: Slots,
+    costs: Floats,
+    pulls: Points,
+) -> None:
+    """Number the heads within their pair, and turn costs into terms of the sum.
+
+    `starts` has the first row of y, and that of the cloud that x's points searched.
+    """
+    n, sources = starts[0], heads.shape[1]
+    for pair in range(len(heads)):
+        for side in range(2):
+            first, size, offset = side * n, sizes[pair, side], (1 - side) * starts[1]
+            weight = share / size if mean else share
+            for row in range(first, sources if side else n):
+                present, cost = row - first < size, costs[pair, row]
+                heads[pair, row] = heads[pair, row] + offset if present else row
+                pulls[pair, row] = weight if present else 0.0
+                costs[pair, row] = weight * (math.sqrt(cost) if root else cost) if present else 0.0
+
+
+def nearest(
+    x: Clouds, y: Clouds, measure: Measure, summing: Summing
+) -> tuple[Tensor, Tensor, Tensor]:
+    """As `ops.nearest`."""
+    arrays = as_arrays(x, y)
+    batch, n, _ = arrays.x.shape
+    shape, dtype = (batch, n + measure.symmetric * arrays.y.shape[1]), arrays.x.dtype
+    heads, terms, pulls = np.empty(shape, np.int32), np.empty(shape), np.empty(shape, dtype)
+    _search(arrays, measure, heads, terms)
+    root, mean = measure.metric == "euclidean", summing.points == "mean"
+    starts = n, 0 if measure.own else n
+    _weigh(arrays.sizes, starts, root, mean, summing.share(batch), heads, terms, pulls)
+    if summing.points is not None:
+        terms = np.asarray(terms.sum(None if summing.pairs else 1))
+    values = torch.from_numpy(terms).to(x.points.dtype)
+    return values, torch.from_numpy(heads[..., None]), torch.from_numpy(pulls[..., None])
+
+
+def graph_of(points: Points, k: int) -> tuple[Found, Slots]:
     """Each point's k nearest, or all others if those are fewer; and the points in tree order."""
     shape = len(points), min(k, len(points) - 1)
     found = Found(np.empty(shape, np.int32), np.empty(shape))
@@ -77,20 +119,18 @@ def knn_graph(points: Points, k: int) -> tuple[Found, Slots]:
     return found, trees.rows_in_order()
 
 
-def k_nearest_own(points: Tensor, present: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """As `chunked.k_nearest` with `own`, but for the order within a row."""
-    batch, size, _ = points.shape
-    neighbours, squares = np.empty((batch, size, k), np.int32), np.full((batch, size, k), np.inf)
-    neighbours[:] = np.arange(size)[:, None]
-    clouds, masks = points.numpy(), present.numpy()
+def knn_graph(x: Clouds, y: Clouds, scales: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """As `ops.knn_graph`, with lengths in float64."""
+    arrays, divisors = as_arrays(x, y), scales.tolist()
+    n, shape = arrays.x.shape[1], (len(scales), arrays.x.shape[1] + arrays.y.shape[1], k)
+    heads, lengths = np.empty(shape, np.int32), np.full(shape, np.inf)
+    heads[:] = np.arange(shape[1])[:, None]
 
-    def search(index: int) -> None:
-        rows = np.flatnonzero(masks[index])
-        (own, costs), _ = knn_graph(clouds[index].take(rows, axis=0), k)
-        neighbours[index, rows, : own.shape[1]], squares[index, rows, : own.shape[1]] = (
-            rows[own],
-            costs,
-        )
+    def search(pair: int, first: Points, second: Points) -> None:
+        rows = np.r_[: len(first), n : n + len(second)]
+        (own, squares), _ = graph_of(np.concatenate([first, second]), k)
+        edges = pair, rows, slice(own.shape[1])
+        heads[edges], lengths[edges] = rows[own], np.sqrt(squares) / divisors[pair]
 
-    _each_index(search, batch, batch * size)
-    return torch.from_numpy(neighbours), torch.from_numpy(squares)
+    each_pair(search, arrays)
+    return torch.from_numpy(heads), torch.from_numpy(lengths)

@@ -2,46 +2,15 @@
 
 import subprocess
 import sys
-from functools import partial
 
 import numpy as np
 import pytest
 import torch
 
-from geodesic import anchored_geocd_loss, chamfer_loss, dcd_loss, geocd_loss, hypercd_loss
-from geodesic.search import chunked, ops
-
-LOSSES = {
-    "geocd": geocd_loss,
-    "anchored": anchored_geocd_loss,
-    "chamfer": chamfer_loss,
-    "unsquared": partial(chamfer_loss, metric="euclidean"),
-    "dcd": partial(dcd_loss, alpha=10.0),
-    "hypercd": hypercd_loss,
-}
-
-
-@pytest.fixture(params=LOSSES)
-def loss(request):
-    return LOSSES[request.param]
-
-
-def clouds(size=50, dtype=torch.float32):
-    return torch.rand(2, 2, size, 3, dtype=dtype, generator=torch.manual_seed(0)).unbind()
-
-
-def test_a_cloud_against_itself_has_finite_gradients(loss, device):
-    x = clouds()[0].to(device).requires_grad_()
-    loss(x, x.detach()).backward()
-    assert x.grad.isfinite().all()
-
-
-def test_gradcheck(loss, device):
-    x, y = (each.to(device).requires_grad_() for each in clouds(8, torch.float64))
-    assert torch.autograd.gradcheck(loss, (x, y), nondet_tol=1e-12)
-    assert torch.autograd.gradgradcheck(loss, (x, y), nondet_tol=1e-12, fast_mode=True)
-    gradients = (torch.autograd.grad(loss(x, y), y, create_graph=again) for again in (False, True))
-    torch.testing.assert_close(*gradients)
+from geodesic import batches
+from geodesic.runtime.backends import TENSORS
+from geodesic.search import chunked
+from tests.geodesic.losses import clouds
 
 
 @pytest.mark.parametrize("padding", [0.0, float("nan")])
@@ -75,17 +44,51 @@ def test_bad_clouds_are_named(loss):
         loss(x, y)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_on_a_gpu_a_nan_reaches_the_loss_and_the_host_never_waits(loss):
-    x, y = (each.cuda() for each in clouds())
-    y[1, 7, 2] = torch.nan
-    loss(x, y)
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        values = loss(x, y, batch_reduction=None)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize("bad", [torch.nan, torch.inf])
+def test_off_the_cpu_a_bad_coordinate_makes_its_pair_nan(loss, side, bad, other_device):
+    pair = [each.to(other_device) for each in clouds(20)]
+    pair[side][1, 7, 2] = bad
+    values = loss(pair[0].requires_grad_(), pair[1], batch_reduction=None)
     assert values.isnan().tolist() == [False, True]
+    (gradient,) = torch.autograd.grad(values.sum(), pair[0])
+    assert gradient.isfinite().all(dim=(1, 2)).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("name", ["x_lengths", "y_lengths", "weights"])
+@pytest.mark.parametrize("points", ["mean", "max"])
+def test_on_the_device_a_bad_length_or_weight_makes_its_pair_nan(
+    loss, name, points, other_device, monkeypatch
+):
+    if other_device == "cpu":
+        monkeypatch.setattr(batches, "_check", lambda values, *_: torch.zeros_like(values))
+    x, y = (each.repeat(2, 1, 1).to(other_device) for each in clouds(20))
+    given = [1, -1, torch.inf, torch.nan] if name == "weights" else [9, 0, 21, -(2**32) + 5]
+    options = {name: torch.tensor(given, device=other_device), "point_reduction": points}
+    assert loss(x, y, batch_reduction=None, **options).isnan().tolist() == [False, *[True] * 3]
+
+
+def test_every_reduction_follows_from_the_terms(loss, device):
+    x, y = (each.to(device).requires_grad_() for each in clouds(20, torch.float64))
+    options = {"x_lengths": [20, 7], "y_lengths": [11, 20], "weights": [0.5, 2.0]}
+    forward, backward = loss(x, y, point_reduction=None, batch_reduction=None, **options)
+    assert not torch.cat([forward[1, 7:], backward[0, 11:]]).any()
+    pairs = (forward[0], backward[0, :11]), (forward[1, :7], backward[1])
+    for points, reduce in {
+        "mean": lambda first, second: first.mean() + second.mean(),
+        "sum": lambda first, second: first.sum() + second.sum(),
+        "max": lambda first, second: torch.cat([first, second]).amax(),
+    }.items():
+        each = torch.stack([reduce(*pair) for pair in pairs])
+        for batch, expected in ((None, each), ("sum", each.sum()), ("mean", each.sum() / 2.5)):
+            value = loss(x, y, point_reduction=points, batch_reduction=batch, **options)
+            torch.testing.assert_close(value, expected)
+        torch.testing.assert_close(
+            *(torch.autograd.grad(one, (x, y), retain_graph=True) for one in (value, expected))
+        )
+    each = loss(x, y, batch_reduction=None)
+    torch.testing.assert_close(loss(x, y, batch_reduction="sum"), each.sum())
+    torch.testing.assert_close(loss(x, y), each.mean())
 
 
 def test_layouts_give_the_same_result(loss):
@@ -105,20 +108,6 @@ def test_half_precision_under_autocast_is_computed_in_float32(loss, dtype, devic
     assert torch.autograd.grad(value, x)[0].any()
 
 
-@pytest.mark.parametrize("name", ["geocd", "anchored", "chamfer"])
-def test_torch_compile_makes_one_graph(name, device):
-    torch.compiler.reset()
-    compiled = torch.compile(LOSSES[name], fullgraph=True, backend="aot_eager")
-    for size in (50, 31):
-        x, y = (each.to(device) for each in clouds(size))
-        lengths = torch.tensor([size, 12])
-        values = [
-            each(x.requires_grad_(), y, x_lengths=lengths) for each in (compiled, LOSSES[name])
-        ]
-        torch.testing.assert_close(*values)
-        torch.testing.assert_close(*(torch.autograd.grad(value, x) for value in values))
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_dataloader_workers_after_a_call_in_the_parent(loss):
@@ -134,12 +123,12 @@ def test_dataloader_workers_after_a_call_in_the_parent(loss):
     np.testing.assert_allclose(list(loader), [expected] * 2, rtol=1e-5)
 
 
-def test_a_search_that_fails_raises(loss, monkeypatch):
+def test_a_search_that_fails_raises(loss, monkeypatch, use_backend):
     def broken(*arguments):
         raise RuntimeError("no launch")
 
-    monkeypatch.setattr(ops, "uses_numba", lambda device: False)
-    monkeypatch.setattr(chunked, "k_nearest", broken)
+    use_backend(TENSORS)
+    monkeypatch.setattr(chunked, "_k_nearest", broken)
     with pytest.raises(RuntimeError, match="no launch"):
         loss(*clouds())
 

@@ -1,4 +1,4 @@
-"""Shortest paths of a few hops in torch operations, with the same choices as `fused`.
+"""Shortest paths of a few hops in torch operations, with the same choices as `cpu`.
 
 An entry that drops out gets an infinite length and keeps its place, so that the host need not wait
 for the device to learn a size. Only a list that would grow long is cut down to its live entries.
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from geodesic.options import Settings
-from geodesic.search.graph import Graph, Paths
+from geodesic.paths.graph import Graph, Paths
 
 _MOST_ENTRIES_A_NODE = 128
 
@@ -58,14 +58,25 @@ def _merge(known: _Entries, new: _Entries, graph: Graph) -> tuple[_Entries, Tens
     return both.take(order).keep(first), order >= len(known.sources)
 
 
+def _by_pair(known: _Entries, graph: Graph, batch: int, even: bool) -> _Entries:
+    """With a row for each pair. `even` says that each has as many entries."""
+    if even:
+        return _Entries(*(column.unflatten(0, (batch, -1)) for column in known))
+    device = known.sources.device
+    bounds = torch.searchsorted(known.sources, torch.arange(batch + 1, device=device) * graph.size)
+    places = bounds[:-1, None] + torch.arange(int(bounds.diff().max()), device=device)
+    return known.take(places.clamp(max=len(known.sources) - 1)).keep(places < bounds[1:, None])
+
+
 def shortest_paths(graph: Graph, settings: Settings) -> Paths:
     nodes = torch.arange(len(graph.starts) - 1, device=graph.starts.device)
     no_edges = graph.edges.new_empty((len(nodes), 0))
     known = frontier = _Entries(nodes, nodes, graph.lengths.new_zeros(len(nodes)), no_edges)
+    even = graph.degree > 0
     for hop in range(settings.hops):
         too_long = len(frontier.nodes) * graph.degree > _MOST_ENTRIES_A_NODE * len(nodes)
         if hop and (too_long or hop >= 2 or not graph.degree):
-            known, frontier = known.live(), frontier.live()
+            known, frontier, even = known.live(), frontier.live(), False
             if not len(frontier.nodes):
                 break
         known, is_new = _merge(known, _extend(frontier, graph, settings.fill), graph)
@@ -74,7 +85,10 @@ def shortest_paths(graph: Graph, settings: Settings) -> Paths:
             close = known.crossing(graph) & (known.lengths <= settings.mask)
             closes = torch.zeros_like(nodes).index_add(0, known.sources, close.long())
             frontier = frontier.keep(closes[known.sources] == 0)
-    crossing, is_path = known.crossing(graph), known.lengths.isfinite()
-    edges = known.edges.masked_fill(~is_path[:, None], len(graph.lengths) + 1)
-    reached = torch.zeros_like(nodes).index_add(0, known.sources, (is_path & crossing).long())
-    return Paths(known.sources + len(nodes) * ~crossing, edges.T.contiguous(), reached.int())
+    across = (known.crossing(graph) & known.lengths.isfinite()).long()
+    reached = torch.zeros_like(nodes).index_add(0, known.sources, across).view(-1, graph.size)
+    known, count = _by_pair(known, graph, len(reached), even), len(graph.lengths) // len(reached)
+    edges = torch.where(known.edges < len(graph.lengths), known.edges % count, count)
+    edges = edges.masked_fill(~known.lengths.isfinite()[..., None], count + 1)
+    sources = known.sources % graph.size + graph.size * ~known.crossing(graph)
+    return Paths(sources, edges.mT.contiguous().long(), reached)

@@ -8,13 +8,19 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from dynchamfer.compiled.casts import int64, uint32, uint64
 from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.compiled.threads import run_each, thread_count
 from dynchamfer.inputs import Floats, Ids, Points, Slots
+from dynchamfer.search.k_nearest import Found
+from geodesic.batches import Clouds
 from geodesic.options import Settings
-from geodesic.search.cpu import knn_graph
+from geodesic.reductions import Summing
+from geodesic.runtime.arrays import as_arrays, each_pair
+from geodesic.search.cpu import graph_of
 
 # Step 0 takes the writes of a way that gains nothing, and step 1 stands for the source.
 _WASTE, _SOURCE = 0, 1
@@ -29,7 +35,6 @@ class _Ways(NamedTuple):
     starts: Slots
     heads: Slots
     lengths: Floats
-    rows: Slots  # Where each point stood in the input, which settles ties.
 
 
 class _Scratch(NamedTuple):
@@ -66,7 +71,7 @@ def _take_offers(ways: _Ways, scratch: _Scratch, count: int, stop: int) -> int:
         better, fresh = int64(length < known), int64(own < stop)
         if length == known:
             rival = steps[_POINT, steps[_PREVIOUS, own]]
-            better = int64(ways.rows[steps[_POINT, step]] < ways.rows[rival])
+            better = int64(steps[_POINT, step] < rival)
         own, used = own + fresh * (used - own), used + fresh
         scratch.best[point], scratch.last_step[point] = min(length, known), own
         entry = uint64(own * better)
@@ -127,21 +132,30 @@ def _softmin(
 
 @kernel
 def _add_softmins(
-    ways: _Ways, settings: Settings, split: int, sources: Slots, scratch: _Scratch, pulls: Floats
-) -> float:
-    """The sources' share of the loss, or NaN for lack of room. `pulls` is its derivative by way."""
+    ways: _Ways,
+    settings: Settings,
+    split: int,
+    weights: tuple[float, float],
+    sources: Slots,
+    scratch: _Scratch,
+    pulls: Floats,
+) -> tuple[float, int]:
+    """The sources' share of the loss, whose derivative by way is added to `pulls`.
+
+    Also gives how many sources were done before the room for steps ran out.
+    """
     steps, amounts, fill, total = scratch.steps, scratch.amounts, settings.fill, 0.0
-    for source in sources:
+    for done, source in enumerate(sources):
         used, in_x = _explore(ways, settings, scratch, int64(source), split), source < split
         if used < 0:
-            return np.nan
+            return total, done
         count, least = _list_ends(scratch, used, split, in_x)
-        own_size = split if in_x else len(scratch.best) - split
-        rest = 1 if settings.one_fill else len(scratch.best) - own_size - count
-        total += _softmin(settings, scratch, count, least, rest, 1 / own_size)
+        others, weight = (len(scratch.best) - split, weights[0]) if in_x else (split, weights[1])
+        rest = 1 if settings.one_fill else others - count
+        total += _softmin(settings, scratch, count, least, rest, weight)
         if settings.repulsion:
             count, least = _list_ends(scratch, used, split, not in_x)
-            total += _softmin(settings, scratch, count, least, 0, -settings.repulsion / own_size)
+            total += _softmin(settings, scratch, count, least, 0, -settings.repulsion * weight)
         for later in range(used - 1, _SOURCE, -1):
             step = uint64(later)
             pull, point = amounts[_PULL, step], uint32(steps[_POINT, step])
@@ -149,46 +163,28 @@ def _add_softmins(
             amounts[_PULL, uint32(steps[_PREVIOUS, step])] += pull
             amounts[_PULL, step], scratch.best[point], scratch.last_step[point] = 0.0, fill, _WASTE
         scratch.best[source], scratch.last_step[source] = fill, _WASTE
-    return total
+    return total, len(sources)
 
 
-@kernel
-def _pull_points(
-    ways: _Ways, pulls: Floats, points: Points, scale: float, gradient: Floats
-) -> float:
-    """Turn derivatives by way into those by point, and give the one by the scale."""
-    stretch = 0.0
-    for tail in range(len(points)):
-        for way in range(uint32(ways.starts[tail]), uint32(ways.starts[tail + 1])):
-            head, length = uint32(ways.heads[way]), ways.lengths[way]
-            if 0 < length < np.inf:
-                stretch += pulls[way] * length
-                force = pulls[way] / (length * scale * scale)
-                for axis in range(points.shape[1]):
-                    push = force * (
-                        np.float64(points[head, axis]) - np.float64(points[uint32(tail), axis])
-                    )
-                    gradient[head, axis] += push
-                    gradient[uint32(tail), axis] -= push
-    return -stretch / scale
-
-
-def _ways(neighbours: Slots, lengths: Floats, rows: Slots, undirected: bool) -> _Ways:
-    (size, k), heads = neighbours.shape, neighbours.ravel()
+def _ways(heads: Slots, lengths: Floats, undirected: bool) -> tuple[_Ways, Ids | None]:
+    """Also gives the edge that each way follows, unless the ways are the edges."""
+    size, k = heads.shape
     if not undirected:
-        return _Ways(np.arange(0, size * k + 1, k, dtype=np.int32), heads, lengths.ravel(), rows)
-    tails = np.arange(size, dtype=np.int32).repeat(k)
+        starts = np.arange(0, size * k + 1, k, dtype=np.int32)
+        return _Ways(starts, heads.ravel(), lengths.ravel()), None
+    tails, heads = np.arange(size, dtype=np.int32).repeat(k), heads.ravel()
     order = np.concatenate([tails, heads]).argsort(kind="stable")
     starts = np.append(0, (k + np.bincount(heads, minlength=size)).cumsum()).astype(np.int32)
-    return _Ways(
-        starts, np.concatenate([heads, tails])[order], np.tile(lengths.ravel(), 2)[order], rows
-    )
+    edges = order % len(heads)
+    return _Ways(starts, np.concatenate([heads, tails])[order], lengths.take(edges)), edges
 
 
-def _share_of(ways: _Ways, settings: Settings, split: int, sources: Slots) -> tuple[float, Floats]:
-    size, total = len(ways.starts) - 1, math.nan
+def _share_of(
+    ways: _Ways, settings: Settings, split: int, weights: tuple[float, float], sources: Slots
+) -> tuple[float, Floats]:
+    size, total, pulls = len(ways.starts) - 1, 0.0, np.zeros(len(ways.heads))
     room = size + 256
-    while math.isnan(total):
+    while len(sources):
         scratch = _Scratch(
             np.full(size, settings.fill),
             np.full(size, _WASTE, np.int32),
@@ -197,32 +193,63 @@ def _share_of(ways: _Ways, settings: Settings, split: int, sources: Slots) -> tu
             np.empty(room, np.int32),
             np.empty(len(ways.heads) + 1, np.int64),
         )
-        pulls, room = np.zeros(len(ways.heads)), 2 * room
-        total = _add_softmins(ways, settings, split, sources, scratch, pulls)
+        value, done = _add_softmins(ways, settings, split, weights, sources, scratch, pulls)
+        total, sources, room = total + value, sources[done:], 2 * room
     return total, pulls
 
 
-def geocd(x: Points, y: Points, scale: float, settings: Settings) -> tuple[float, Floats, float]:
-    """The loss of one pair, and its derivatives by the points of both clouds and by the scale."""
-    points = np.concatenate([x, y])
-    (neighbours, squares), order = knn_graph(points, settings.k)
-    # Numbered in tree order within each cloud, a point's neighbours are near it in memory too.
-    rows, numbers = order[(order >= len(x)).argsort(kind="stable")], np.empty_like(order)
-    numbers[rows] = np.arange(len(rows), dtype=np.int32)
-    points, squares = points.take(rows, axis=0), squares.take(rows, axis=0)
-    lengths = np.divide(np.sqrt(squares, out=squares), scale, out=squares)
-    ways = _ways(numbers[neighbours.take(rows, axis=0)], lengths, rows, settings.undirected)
-    pieces = np.array_split(
-        numbers.take(order), min(thread_count(), len(order) // _SOURCES_WORTH_A_PIECE + 1)
+@kernel
+def _hand_over(
+    found: Found,
+    pulls: Floats,
+    split: int,
+    n: int,
+    scale: float,
+    results: tuple[Slots, Points, Points],
+) -> None:
+    """Write a pair's edges where its points stand in the padded batch, with y from row n on."""
+    all_heads, all_pulls, by_scale = results
+    for tail in range(len(pulls)):
+        row, stretch = tail + (n - split) * (tail >= split), 0.0
+        for rank in range(pulls.shape[1]):
+            head, pull = found.nearest[tail, rank], pulls[tail, rank] / scale
+            all_heads[row, rank], all_pulls[row, rank] = head + (n - split) * (head >= split), pull
+            stretch += pull * found.costs[tail, rank] if pull else 0.0
+        by_scale[row] = -stretch
+
+
+def softmins(
+    x: Clouds, y: Clouds, scales: Tensor, settings: Settings, summing: Summing
+) -> tuple[Tensor, ...]:
+    """As `ops.softmins`."""
+    arrays, divisors = as_arrays(x, y), scales.tolist()
+    (batch, n, _), dtype = arrays.x.shape, arrays.x.dtype
+    shape, share, values = (
+        (batch, n + arrays.y.shape[1], settings.k),
+        summing.share(batch),
+        np.empty(batch),
     )
-    (value, pulls), *others = run_each(
-        lambda sources: _share_of(ways, settings, len(x), sources),
-        pieces,
-        len(order) * _SOURCE_SECONDS,
-    )
-    for more_value, more_pulls in others:
-        value += more_value
-        pulls += more_pulls
-    gradient = np.zeros(points.shape)
-    by_scale = _pull_points(ways, pulls, points, scale, gradient)
-    return value, gradient.take(numbers, axis=0), by_scale
+    results = np.zeros(shape, np.int32), np.zeros(shape, dtype), np.zeros(shape[:2], dtype)
+
+    def work(pair: int, first: Points, second: Points) -> None:
+        # In tree order, a source's paths run through points that are still in the cache.
+        found, order = graph_of(np.concatenate([first, second]), settings.k)
+        lengths = np.divide(np.sqrt(found.costs, out=found.costs), divisors[pair], out=found.costs)
+        ways, edges = _ways(found.nearest, lengths, settings.undirected)
+        mean = summing.points == "mean"
+        weights = (share / len(first), share / len(second)) if mean else (share, share)
+        (value, pulls), *others = run_each(
+            lambda sources: _share_of(ways, settings, len(first), weights, sources),
+            np.array_split(order, min(thread_count(), len(order) // _SOURCES_WORTH_A_PIECE + 1)),
+            len(order) * _SOURCE_SECONDS,
+        )
+        for more_value, more_pulls in others:
+            value += more_value
+            pulls += more_pulls
+        pulls = pulls if edges is None else np.bincount(edges, pulls)
+        values[pair], own = value, tuple(each[pair] for each in results)
+        _hand_over(found, pulls.reshape(lengths.shape), len(first), n, divisors[pair], own)
+
+    each_pair(work, arrays)
+    summed = np.asarray(values.sum()) if summing.pairs else values
+    return torch.from_numpy(summed).to(scales.dtype), *map(torch.from_numpy, results)

@@ -22,16 +22,16 @@ class Graph(NamedTuple):
 
 
 class Paths(NamedTuple):
-    """The shortest path from each node to each point that it reaches.
+    """The shortest path from each point to each that it reaches, numbered within its pair.
 
-    A path within one cloud has the number of nodes added to its source.
-    With E edges in all, edge E has length 0 and fills up a short path. Edge E + 1 is infinitely
+    A path within one cloud has N + M added to its source.
+    With E edges in a pair, edge E has length 0 and fills up a short path. Edge E + 1 is infinitely
     long, and marks an entry that is no path.
     """
 
-    sources: Tensor  # [path]
-    edges: Tensor  # [hop, path]
-    reached: Tensor  # [node]: how many paths lead from there to the other cloud.
+    sources: Tensor  # [pair, path]
+    edges: Tensor  # [pair, hop, path]
+    reached: Tensor  # [pair, point]: how many paths lead from there to the other cloud.
 
 
 def exact_unit(scales: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""Shortest paths of a few hops in the kNN graph, and softmins over them."""
