@@ -251,12 +251,12 @@ def to_float64(typer: Any, vector: Any) -> Any:
     return _lanewise(Vector(types.float64, vector.lanes), (vector,), vector, build)
 
 
-def _fold(vector: Vector, symbol: str) -> Any:
+def _fold(vector: Vector, combine: Build) -> Any:
     def build(builder: Any, value: Any) -> Any:
         while (half := value.type.count // 2) > 0:
             low = shuffle(builder, value, list(range(half)))
             high = shuffle(builder, value, list(range(half, 2 * half)))
-            value = _pick(builder, symbol, low, high)
+            value = combine(builder, low, high)
         return builder.extract_element(value, _INT32(0))
 
     return _lanewise(vector.dtype, (vector,), vector, build)
@@ -264,12 +264,17 @@ def _fold(vector: Vector, symbol: str) -> Any:
 
 @intrinsic
 def lowest(typer: Any, vector: Any) -> Any:
-    return _fold(vector, "<")
+    return _fold(vector, lambda builder, *v: _pick(builder, "<", *v))
 
 
 @intrinsic
 def highest(typer: Any, vector: Any) -> Any:
-    return _fold(vector, ">")
+    return _fold(vector, lambda builder, *v: _pick(builder, ">", *v))
+
+
+@intrinsic
+def total(typer: Any, vector: Any) -> Any:
+    return _fold(vector, lambda builder, *v: builder.fadd(*v))
 
 
 @intrinsic
