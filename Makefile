@@ -14,6 +14,8 @@ INTERPRETER = $(if $(filter MISSING,$(FOUND)),$(error $(filter-out MISSING,$(FOU
 VENV_FITS := $(shell test -x .venv/bin/pip && PYTHON=.venv/bin/python .ci/find-python >/dev/null && echo yes)
 
 RUN := .venv/bin/python -m
+# A GPU host's own Python, with torch, Triton and Numba, can run the checkout as it is.
+GPU_RUN := $(or $(GPU_PYTHON),.venv/bin/python) -m
 INSTALL := $(RUN) pip install --quiet --only-binary :all: --constraint constraints.txt
 SUITE := $(RUN) experiments --data "$(DATA)" --out "$(RESULTS)" --jobs $(JOBS) --scheduler "$(SCHEDULER)"
 PLOT := $(RUN) plots --results "$(RESULTS)" --out "$(FIGURES)"
@@ -23,7 +25,8 @@ TRAIN := $(RUN) $(if $(filter-out 1,$(PROCESSES)),torch.distributed.run --standa
 then_plot = ; status=$$?; $(PLOT) $(1) && exit $$status
 
 .PHONY: help demo experiments tradeoff ann workloads bounds reconstruction loss-study stranded \
-	sheet plots lidar bench bench-quick bench-gpu test test-triton test-bounds-checked test-wheel always
+	sheet plots lidar bench bench-quick bench-gpu bench-gpu-counts test-gpu \
+	test test-triton test-bounds-checked test-wheel always
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-20s %s\n", $$1, $$2}'
@@ -89,8 +92,14 @@ bench: .venv/with-dev ## Time the library beside its peers
 bench-quick: .venv/with-dev ## The headline ratios alone
 	$(BENCH) quick
 
-bench-gpu: .venv/with-dev ## Time the losses on a GPU
-	$(BENCH) gpu
+bench-gpu: $(if $(GPU_PYTHON),,.venv/with-dev) ## Time the losses on a GPU; GPU_PYTHON skips .venv
+	$(GPU_RUN) benchmarks.gpu
+
+bench-gpu-counts: .venv/with-dev ## Count the GPU kernels' instructions, launches and tiles, with no GPU
+	$(RUN) benchmarks.gpu_counts
+
+test-gpu: $(if $(GPU_PYTHON),,.venv/with-dev) ## The losses' tests on a GPU; GPU_PYTHON skips .venv
+	$(GPU_RUN) pytest tests/geodesic -k "triton or gpu"
 
 test: .venv/with-dev ## ruff, mypy and pytest
 	$(RUN) ruff check .

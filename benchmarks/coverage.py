@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 import dynchamfer as dc
-from benchmarks.harness import Row, available, print_table
+from benchmarks.harness import available
+from benchmarks.timing import Row, print_table
 from datasets import PAPER_SETS
 from datasets.sources import Folders
 from dynchamfer.inputs import Points

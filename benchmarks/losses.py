@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from pykdtree.kdtree import KDTree
 
-from benchmarks.harness import Row, available_shapes, best_seconds, print_table
+from benchmarks.harness import available_shapes
+from benchmarks.timing import Row, best_seconds, print_table
 from benchmarks.torch_peers import both_passes, cdist_loss
 from datasets import generated
 from datasets.shapes import Shapes

@@ -8,7 +8,8 @@ from time import perf_counter
 import numpy as np
 
 import dynchamfer as dc
-from benchmarks.harness import Row, available, print_table
+from benchmarks.harness import available
+from benchmarks.timing import Row, print_table
 from datasets.pair import Pair
 from datasets.sources import Folders
 from dynchamfer.inputs import Points

@@ -3,7 +3,8 @@
 import numpy as np
 
 from benchmarks import exact, losses, peers, static, steps
-from benchmarks.harness import available_shapes, print_table
+from benchmarks.harness import available_shapes
+from benchmarks.timing import print_table
 from datasets.sources import Folders
 
 

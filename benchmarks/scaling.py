@@ -11,7 +11,8 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 import dynchamfer as dc
-from benchmarks.harness import Row, best_seconds, print_table, replay_seconds
+from benchmarks.harness import replay_seconds
+from benchmarks.timing import Row, best_seconds, print_table
 from datasets import generated
 from datasets.sources import Folders
 from dynchamfer.inputs import Points

@@ -8,7 +8,8 @@ import numpy as np
 
 import dynchamfer as dc
 from benchmarks import peers
-from benchmarks.harness import Row, available, best_seconds, print_table
+from benchmarks.harness import available
+from benchmarks.timing import Row, best_seconds, print_table
 from datasets import generated
 from datasets.sources import Folders
 from dynchamfer.inputs import Points

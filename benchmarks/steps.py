@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from benchmarks.harness import Row, available, print_table, replay_seconds
+from benchmarks.harness import available, replay_seconds
+from benchmarks.timing import Row, print_table
 from datasets import PAPER_SETS
 from datasets.sources import Folders
 from dynchamfer.replay.methods import Method

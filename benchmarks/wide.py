@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 import dynchamfer as dc
 from benchmarks import peers
-from benchmarks.harness import Row, best_seconds, print_table
+from benchmarks.timing import Row, best_seconds, print_table
 from datasets import generated
 from datasets.sources import Folders
 from dynchamfer.inputs import Points

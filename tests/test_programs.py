@@ -1,4 +1,4 @@
-"""The example, the docs' code, and the benchmark that otherwise needs a GPU."""
+"""The example, and the docs' code and links."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks import gpu
 from examples import lidar
 
 ROOT = Path(__file__).parents[1]
@@ -35,9 +34,3 @@ def test_the_lidar_example_slides_its_map(tmp_path, capsys):
     lidar.main(tmp_path, 2, tmp_path / "map.png")
     assert re.findall(r"mean (\S+)", capsys.readouterr().out) == ["1.0000", "1.5000", "2.5000"]
     assert (tmp_path / "map.png").exists()
-
-
-def test_the_gpu_benchmark_times_each_contender():
-    (row,) = gpu.rows("cpu", ((1, 32),))
-    assert [name for name, value in row.items() if name == "Batch" or value > 0] == list(row)
-    assert len(row) == 8

@@ -7,8 +7,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from tqdm import tqdm
 
-from benchmarks.harness import Race, Row, best_seconds, print_table
+from benchmarks.harness import Race
 from benchmarks.interfaces import files, losses, processes, trackers
+from benchmarks.timing import Row, best_seconds, print_table
 from datasets.sources import Folders
 
 

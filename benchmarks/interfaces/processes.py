@@ -11,7 +11,8 @@ from time import perf_counter
 
 import numpy as np
 
-from benchmarks.harness import Race, Row
+from benchmarks.harness import Race
+from benchmarks.timing import Row
 from datasets import generated
 
 _SCIPY_DISTANCE = """

@@ -9,7 +9,8 @@ import numpy as np
 
 import dynchamfer as dc
 from benchmarks import peers
-from benchmarks.harness import Race, best_seconds
+from benchmarks.harness import Race
+from benchmarks.timing import best_seconds
 from datasets import generated
 from dynchamfer.inputs import Points
 
