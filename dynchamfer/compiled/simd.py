@@ -310,6 +310,14 @@ def lowest_bit(typer: Any, integer: Any) -> Any:
 
 
 @intrinsic
+def count_bits(typer: Any, integer: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ctpop(values[0])
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
 def highest_bit(typer: Any, integer: Any) -> Any:
     """The position of the highest set bit, or -1 for 0."""
 

@@ -89,7 +89,48 @@ def _displace(nearest: Slots, costs: Floats, label: int, cost: float) -> None:
 
 
 @inline
-def _settle(
+def _settle_clear(
+    tree: Boxes,
+    block: Points,
+    rows: Slots,
+    lanes: int,
+    walk: Walk,
+    ranks: Ranks,
+    found: Found,
+    dim: int,
+    l1: bool,
+) -> int:
+    """Answer the queries that have just k points under their limit, and give the other lanes.
+
+    No branch here depends on a cost, so none is mispredicted.
+    """
+    limits, k = simd.load(walk.costs, (0,), LEAF), found.nearest.shape[1]
+    counts = simd.full(block, 0, LEAF)
+    own_rows = simd.load(rows, (0,), LEAF) if len(ranks.costs) > k else simd.full(rows, -1, LEAF)
+    for place in ranks.met[1 : ranks.met[0] + 1]:
+        leaf, lane = uint64(place) // uint64(LEAF), uint64(place) % uint64(LEAF)
+        under = simd.bits(costs_to_point(block, tree.leaves[leaf], lane, dim, l1) < limits)
+        takers = simd.mask_of(under & ~simd.bits(own_rows == tree.labels[leaf, lane]), LEAF)
+        counts, newer = simd.select(takers, counts + 1, counts), simd.full(rows, place, LEAF)
+        for rank in range(k):
+            older = simd.load(ranks.held, (rank,), LEAF)
+            simd.store(ranks.held, (rank,), simd.select(takers, newer, older))
+            newer = older
+    clear = simd.bits(counts == k) & lanes
+    lanes &= ~clear
+    while clear:
+        query, clear = uint64(simd.lowest_bit(clear)), clear & (clear - 1)
+        row = uint64(rows[query])
+        for rank in range(k):
+            place = ranks.held[rank, query]
+            leaf, lane = uint64(place) // uint64(LEAF), uint64(place) % uint64(LEAF)
+            found.nearest[row, rank] = tree.labels[leaf, lane]
+            found.costs[row, rank] = _cost(block, query, tree.leaves[leaf], lane, dim, l1)
+    return lanes
+
+
+@subroutine
+def _settle_ties(
     tree: Boxes,
     block: Points,
     rows: Slots,
@@ -135,9 +176,11 @@ def _search_leaf(
         width = search_run(tree, block, start, min(width, count - start), walk, ranks, l1, 1.0)
         lanes, start = ((1 << width) - 1) << start, start + width
         if len(block) == 3 and not l1:
-            _settle(tree, block, rows, lanes, walk, ranks, found, 3, False)
+            lanes = _settle_clear(tree, block, rows, lanes, walk, ranks, found, 3, False)
         else:
-            _settle(tree, block, rows, lanes, walk, ranks, found, len(block), l1)
+            lanes = _settle_clear(tree, block, rows, lanes, walk, ranks, found, len(block), l1)
+        if lanes:
+            _settle_ties(tree, block, rows, lanes, walk, ranks, found, len(block), l1)
 
 
 @allocating_kernel

@@ -17,6 +17,7 @@ from dynchamfer.search.boxes import LEAF, Boxes
 class Ranks(NamedTuple):
     costs: Points  # [rank, query]
     met: Slots  # How many there are, and then LEAF * leaf + lane of each.
+    held: Slots  # [rank, query]: the latest points met that are under the query's limit.
     # A limit lies above the last rank's cost by more than rounding, so that no tie is pruned.
     factor: float
     margin: float
@@ -26,7 +27,8 @@ def new_ranks(tree: Boxes, k: int) -> Ranks:
     dtype, dim = tree.leaves.dtype, tree.leaves.shape[1]
     costs, met = simd.aligned_empty((k, LEAF), dtype), np.empty(tree.labels.size + 1, np.int32)
     limits = np.finfo(dtype)
-    return Ranks(costs, met, 1 + 4 * (dim + 2) * float(limits.eps), dim * float(limits.tiny))
+    held = simd.aligned_empty((k, LEAF), np.int32)
+    return Ranks(costs, met, held, 1 + 4 * (dim + 2) * float(limits.eps), dim * float(limits.tiny))
 
 
 @inline

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from torch import Tensor
 
-from dynchamfer.compiled.casts import uint32
+from dynchamfer.compiled.casts import uint32, uint64
 from dynchamfer.compiled.jit import allocating_kernel, inline
-from dynchamfer.inputs import Floats, Points, Slots
+from dynchamfer.inputs import Floats, Points, Slots, is_legal
 from geodesic.runtime.arrays import each_range
 
 _POWERS = {"cityblock": 0, "euclidean": 1, "sqeuclidean": 2}
@@ -24,27 +24,33 @@ def _pull_pair(
     forces: Floats,
     dim: int,
 ) -> None:
-    for tail in range(uint32(len(heads))):
+    for tail in range(uint64(len(heads))):
         for rank in range(heads.shape[1]):
-            if pulls[tail, rank] == 0:  # As in the padding, whose points may be NaN.
-                continue
-            head, pull = uint32(heads[tail, rank]), np.float64(pulls[tail, rank]) * upstream[tail]
+            own, other = tail * uint64(dim), uint32(heads[tail, rank]) * uint64(dim)
+            pull = np.float64(pulls[tail, rank]) * upstream[tail]
             if power == 1:
                 square = 0.0
                 for axis in range(dim):
-                    square += (points[tail, axis] - points[head, axis]) ** 2
+                    square += (points[own + uint64(axis)] - points[other + uint64(axis)]) ** 2
                 pull = pull / math.sqrt(square) if square else 0.0
             for axis in range(dim):
-                apart = points[tail, axis] - points[head, axis]
+                apart = points[own + uint64(axis)] - points[other + uint64(axis)]
                 force = pull * (power * apart if power else np.sign(apart))
-                forces[tail, axis] += force
-                forces[head, axis] -= force
+                forces[own + uint64(axis)] += force
+                forces[other + uint64(axis)] -= force
 
 
 @inline
 def _copy(source: Points, target: Points) -> None:
     for place in range(len(target)):
         target[place] = source[place]
+
+
+@inline
+def _copy_legal(source: Points, target: Points) -> None:
+    """A NaN in the padding would survive its pull of 0."""
+    for place in range(len(target)):
+        target[place] = source[place] if is_legal(source[place]) else 0.0
 
 
 @allocating_kernel
@@ -59,18 +65,18 @@ def _pull_points(
     stop: int,
 ) -> None:
     (_, n, dim), m = clouds[0].shape, clouds[1].shape[1]
-    points = np.empty((n + m, dim))
+    points = np.empty((n + m) * dim)
     for pair in range(start, stop):
-        forces = np.zeros((n + m, dim))
+        forces = np.zeros((n + m) * dim)
         for side in range(2):
-            _copy(clouds[side][pair].ravel(), points[side * n : n + side * m].ravel())
-        if dim == 3:  # The usual case gets its own unrolled copy.
-            _pull_pair(points, heads[pair], pulls[pair], upstream[pair], power, forces, 3)
+            _copy_legal(clouds[side][pair].ravel(), points[side * n * dim : (n + side * m) * dim])
+        if dim == 3 and power == 1:  # GeoCD's many edges get an unrolled copy.
+            _pull_pair(points, heads[pair], pulls[pair], upstream[pair], 1, forces, 3)
         else:
             _pull_pair(points, heads[pair], pulls[pair], upstream[pair], power, forces, dim)
         for side in range(2):
             if len(gradients[side]):
-                _copy(forces[side * n :].ravel(), gradients[side][pair].ravel())
+                _copy(forces[side * n * dim :], gradients[side][pair].ravel())
 
 
 def pull_points(

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynchamfer.compiled import simd
-from dynchamfer.compiled.casts import uint32
-from dynchamfer.compiled.jit import allocating_kernel, inline
+from dynchamfer.compiled.casts import uint64
+from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.inputs import Floats, Slots
 from geodesic.options import Settings
 
@@ -20,7 +20,7 @@ _MOST_EXPONENT = 500  # exp(-500) is well within float64, so the softmin needs n
 
 
 class Edges(NamedTuple):
-    """Flat, with k for each point, and then room for a whole vector, whose last length is `fill`."""
+    """Flat, with k for each point, and then a spare vector whose last length is `fill`."""
 
     heads: Slots
     lengths: Floats
@@ -29,10 +29,12 @@ class Edges(NamedTuple):
 
 
 class _Walks(NamedTuple):
-    """Row 0 is the source, and the others its relays."""
+    """Row 0 is the source, and the others its relays in ascending order. A lower row wins a tie."""
 
     relays: Slots
+    ranks: Slots  # Of the source's edge to each relay.
     so_far: Floats
+    decays: Floats
     terms: Floats  # [row, lane]
 
 
@@ -50,25 +52,29 @@ def prepare(heads: Slots, lengths: Floats, settings: Settings) -> Edges:
 
 
 @inline
+def _lengths_to(ends: Any, edges: Edges, walks: _Walks, row: int, k: int) -> Any:
+    """The length of a row's walk to each end, or infinity where it has none."""
+    first, lengths = uint64(walks.relays[row] * k), simd.full(edges.lengths, np.inf, _LANES)
+    for rank in range(k):
+        edge = first + uint64(rank)
+        lengths = simd.select(ends == edges.heads[edge], edges.lengths[edge], lengths)
+    return lengths + walks.so_far[row]
+
+
+@inline
 def _terms(edges: Edges, walks: _Walks, row: int, rows: int, fill: float, k: int) -> Any:
     """Those of a row's walks: 0 for one that is too long, or not the best to its end."""
     relay, source = walks.relays[row], walks.relays[0]
     ends = simd.load(edges.heads, (relay * k,), _LANES)
     totals = simd.load(edges.lengths, (relay * k,), _LANES) + walks.so_far[row]
-    terms = simd.load(edges.decays, (relay * k,), _LANES)
-    terms = terms * (edges.decays[uint32(source * k + row - 1)] if row else 1.0)
-    infinite = simd.full(edges.lengths, np.inf, _LANES)
-    wins_ties, loses_ties = simd.full(edges.lengths, fill, _LANES), infinite
+    terms = simd.load(edges.decays, (relay * k,), _LANES) * walks.decays[row]
+    wins_ties = simd.full(edges.lengths, fill, _LANES)
+    loses_ties = simd.full(edges.lengths, np.inf, _LANES)
     for other in range(rows):
-        if other != row:
-            first, rival = uint32(walks.relays[other] * k), infinite
-            for edge in range(k):
-                matches = ends == edges.heads[uint32(first + edge)]
-                rival = simd.select(matches, edges.lengths[uint32(first + edge)], rival)
-            rival = rival + walks.so_far[other]
-            ahead = (other == 0) | ((row != 0) & (walks.relays[other] < relay))
-            wins_ties = simd.minimum(rival + (0.0 if ahead else np.inf), wins_ties)
-            loses_ties = simd.minimum(rival, loses_ties)
+        if other < row:
+            wins_ties = simd.minimum(_lengths_to(ends, edges, walks, other, k), wins_ties)
+        elif other > row:
+            loses_ties = simd.minimum(_lengths_to(ends, edges, walks, other, k), loses_ties)
     kept = simd.bits(totals < wins_ties) & simd.bits(totals <= loses_ties)
     kept &= ~simd.bits(ends == source) & ((1 << k) - 1)
     return simd.select(simd.mask_of(kept, _LANES), terms, simd.full(edges.decays, 0, _LANES))
@@ -86,12 +92,13 @@ def _add_source(
 ) -> float:
     source, fill, masked = walks.relays[0], settings.fill, settings.hops == 1
     in_x, zeros = source < split, simd.full(pulls, 0, _LANES)
+    heads = simd.load(edges.heads, (source * k,), _LANES)
     for rank in range(k):
-        head, length = (
-            edges.heads[uint32(source * k + rank)],
-            edges.lengths[uint32(source * k + rank)],
-        )
-        walks.relays[rank + 1], walks.so_far[rank + 1] = head, length
+        edge = uint64(source * k + rank)
+        head, length = edges.heads[edge], edges.lengths[edge]
+        row = uint64(1 + simd.count_bits(simd.bits(heads < head) & ((1 << k) - 1)))
+        walks.relays[row], walks.ranks[row] = head, rank
+        walks.so_far[row], walks.decays[row] = length, edges.decays[edge]
         masked |= ((head < split) != in_x) & (length <= settings.mask) & (length < fill)
     rows, to_x, to_y, x_reached, y_reached = 1 if masked else k + 1, zeros, zeros, zeros, zeros
     for row in range(rows):
@@ -125,7 +132,9 @@ def _add_source(
         ends_in_x = simd.load(edges.heads, (relay * k,), _LANES) < split
         slopes = simd.load(walks.terms, (row,), _LANES) * simd.select(ends_in_x, by_x, zeros + by_y)
         if row:
-            onward = simd.select(simd.mask_of(1 << (row - 1), _LANES), simd.total(slopes), onward)
+            onward = simd.select(
+                simd.mask_of(1 << walks.ranks[row], _LANES), simd.total(slopes), onward
+            )
         else:
             slopes = slopes + onward
         simd.store(pulls, (relay,), simd.load(pulls, (relay,), _LANES) + slopes)
@@ -133,17 +142,17 @@ def _add_source(
     return weight * settings.temperature * (repelled - math.log(across))
 
 
-@allocating_kernel
+@kernel
 def _add_softmins(
     edges: Edges,
     settings: Settings,
     split: int,
     weights: tuple[float, float],
     sources: Slots,
+    walks: _Walks,
     pulls: Floats,
 ) -> float:
-    rows, total = _LANES + 1, 0.0
-    walks = _Walks(np.empty(rows, np.int32), np.zeros(rows), np.empty((rows, _LANES)))
+    total = 0.0
     for source in sources:
         walks.relays[0], weight = source, weights[0] if source < split else weights[1]
         if edges.k == 5:  # The default gets its own unrolled copy.
@@ -159,4 +168,11 @@ def share_of(
     """As `any_hops.share_of`."""
     pulls = simd.aligned_empty(((len(edges.heads) - _LANES) // edges.k, _LANES), np.float64)
     pulls.fill(0)
-    return _add_softmins(edges, settings, split, weights, sources, pulls), pulls
+    rows = _LANES + 1
+    walks = _Walks(
+        *np.empty((2, rows), np.int32),
+        np.zeros(rows),
+        np.ones(rows),
+        simd.aligned_empty((rows, _LANES), np.float64),
+    )
+    return _add_softmins(edges, settings, split, weights, sources, walks, pulls), pulls
