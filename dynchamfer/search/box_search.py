@@ -166,7 +166,7 @@ def _walk(
     if ranks is not None:
         forget(ranks)
     open_node(tree, int64(tree.links[STUB, 0]), walk, 0, dim, l1)
-    depth = 0
+    depth = met = 0
     while depth >= 0:
         lane = next_child(walk, depth, worst)
         if lane < 0:
@@ -194,9 +194,12 @@ def _walk(
             if ranks is None:
                 places = simd.select(costs < best, LEAF * ~link + point, places)
                 best = simd.minimum(costs, best)
-            elif simd.bits(costs < best):
-                enter(ranks, costs, LEAF * ~link + point)
-                best = simd.minimum(limits(ranks), best)
+            else:  # Entering a point that helps nobody is cheaper than a branch.
+                enter(ranks, costs)
+                ranks.met[uint64(met + 1)] = LEAF * ~link + point
+                met += simd.bits(costs < best) != 0
+        if ranks is not None:
+            ranks.met[0], best = met, simd.minimum(limits(ranks), best)
     simd.store(walk.costs, (0,), simd.select(active, best, earlier))
     simd.store(walk.places, (0,), places)
     return depth < 0

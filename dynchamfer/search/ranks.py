@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynchamfer.compiled import simd
-from dynchamfer.compiled.casts import uint64
 from dynchamfer.compiled.jit import inline
 from dynchamfer.inputs import Points, Slots
 from dynchamfer.search.boxes import LEAF, Boxes
@@ -25,7 +24,7 @@ class Ranks(NamedTuple):
 
 def new_ranks(tree: Boxes, k: int) -> Ranks:
     dtype, dim = tree.leaves.dtype, tree.leaves.shape[1]
-    costs, met = simd.aligned_empty((k, LEAF), dtype), np.empty(tree.labels.size + 1, np.int32)
+    costs, met = simd.aligned_empty((k, LEAF), dtype), np.empty(tree.labels.size + 2, np.int32)
     limits = np.finfo(dtype)
     held = simd.aligned_empty((k, LEAF), np.int32)
     return Ranks(costs, met, held, 1 + 4 * (dim + 2) * float(limits.eps), dim * float(limits.tiny))
@@ -39,9 +38,7 @@ def forget(ranks: Ranks) -> None:
 
 
 @inline
-def enter(ranks: Ranks, costs: Any, place: int) -> None:
-    ranks.met[0] += 1
-    ranks.met[uint64(ranks.met[0])] = place
+def enter(ranks: Ranks, costs: Any) -> None:
     for rank in range(len(ranks.costs)):
         held = simd.load(ranks.costs, (rank,), LEAF)
         simd.store(ranks.costs, (rank,), simd.minimum(costs, held))
