@@ -9,9 +9,9 @@ from .oracles.faiss_oracles import FaissHNSW as FaissHNSW
 from .oracles.faiss_oracles import FaissIVF as FaissIVF
 from .oracles.protocol import Oracle as Oracle
 from .probe import TreeProbe as TreeProbe
-from .readers.files import PointFile as PointFile
-from .readers.files import read_point_file as read_point_file
-from .readers.files import read_points as read_points
+from .files.points import PointFile as PointFile
+from .files.points import read_point_file as read_point_file
+from .files.points import read_points as read_points
 from .saving import load as load
 from .static import chamfer_distance as chamfer_distance
 from .static import compare as compare

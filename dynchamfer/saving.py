@@ -15,7 +15,7 @@ from dynchamfer.definitions import Definition
 from dynchamfer.dynamic import DynamicChamfer
 from dynchamfer.exact.tracker import ExactChamfer
 from dynchamfer.oracles import ORACLES, OracleFactory, oracle_factory
-from dynchamfer.readers.arrays import read_member
+from dynchamfer.files.arrays import read_member
 from dynchamfer.tracker import Tracker
 
 FORMAT, VERSION = "dynchamfer tracker", 1

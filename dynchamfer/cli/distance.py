@@ -15,7 +15,7 @@ from dynchamfer.cli import outputs, progress
 from dynchamfer.cli.sources import Source, check_same_dim
 from dynchamfer.comparison import Comparison
 from dynchamfer.definitions import define
-from dynchamfer.readers.files import PointFile, point_files
+from dynchamfer.files.points import PointFile, point_files
 from dynchamfer.static import compare
 
 _MEASURES = ("chamfer", "hausdorff", "f_score", "precision", "recall")

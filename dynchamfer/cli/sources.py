@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from dynchamfer.cli import progress
 from dynchamfer.inputs import Points
-from dynchamfer.readers.files import PointFile, read_point_file
+from dynchamfer.files.points import PointFile, read_point_file
 
 
 class Source(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dynchamfer.readers.options import Columns
+from dynchamfer.files.options import Columns
 
 _AXES = {"easting": "x", "northing": "y", "elevation": "z", "altitude": "z"}
 _INDEX = re.compile(r"|unnamed\d*|(point|row)?(id|idx|index|no|nr|number)|row|point")

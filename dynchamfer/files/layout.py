@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from dynchamfer.readers.columns import names_axes
-from dynchamfer.readers.options import Options
+from dynchamfer.files.columns import names_axes
+from dynchamfer.files.options import Options
 
 # Spreadsheets write #N/A, #DIV/0!, #WERT! or ### for a value that they lack.
 _ERROR = re.compile(r"#(N/?[ABDV]\b|\W?[A-Z][A-Z/0.]*[!?](?! *[^\W\d])|#+(?=[,;|\t]))")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dynchamfer.readers.options import Options, Rows, check_claim, check_size
+from dynchamfer.files.options import Options, Rows, check_claim, check_size
 
 _LAS_CHUNK = 1_000_000
 _LZF_MOST_GAIN = 100  # It turns 3 bytes into at most 264.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dynchamfer.readers.options import Options, Rows, check_claim
+from dynchamfer.files.options import Options, Rows, check_claim
 
 _STL_HEADER, _STL_TRIANGLE = 84, 50
 

@@ -11,8 +11,8 @@ from numpy.lib import format as npy
 from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
-from dynchamfer.readers import columns
-from dynchamfer.readers.options import Options, Rows, check_claim, check_size
+from dynchamfer.files import columns
+from dynchamfer.files.options import Options, Rows, check_claim, check_size
 
 _SAMPLE_ROWS = 200
 

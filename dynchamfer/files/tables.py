@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from dynchamfer.inputs import Floats
-from dynchamfer.readers import columns
-from dynchamfer.readers.layout import Layout, find_layout, is_comment, is_number, split
-from dynchamfer.readers.options import Options, Rows
+from dynchamfer.files import columns
+from dynchamfer.files.layout import Layout, find_layout, is_comment, is_number, split
+from dynchamfer.files.options import Options, Rows
 
 SCAN_SUFFIXES = (".xyz", ".xyzn", ".xyzrgb", ".pts", ".asc")
 SUFFIXES = (".csv", ".tsv", ".txt", *SCAN_SUFFIXES)

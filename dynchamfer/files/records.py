@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dynchamfer.readers import columns
-from dynchamfer.readers.options import Options, Rows, check_size
+from dynchamfer.files import columns
+from dynchamfer.files.options import Options, Rows, check_size
 
 _VECS_TYPES = {".fvecs": "<f4", ".bvecs": "u1"}
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from dynchamfer.blame import is_our_fault
 from dynchamfer.inputs import Ids, Points, as_count, as_floats, check_choice, check_coordinates
-from dynchamfer.readers import arrays, meshes, records, scans, tables
-from dynchamfer.readers.options import Columns, Options, Rows
+from dynchamfer.files import arrays, meshes, records, scans, tables
+from dynchamfer.files.options import Columns, Options, Rows
 
 MAX_SAMPLE = 20_000_000
 
