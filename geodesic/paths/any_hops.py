@@ -128,7 +128,7 @@ def _add_softmins(
     ways: _Ways,
     settings: Settings,
     split: int,
-    weights: tuple[float, float],
+    weights: Floats,
     sources: Slots,
     scratch: _Scratch,
     pulls: Floats,
@@ -173,7 +173,7 @@ def prepare(heads: Slots, lengths: Floats, settings: Settings) -> _Ways:
 
 
 def share_of(
-    ways: _Ways, settings: Settings, split: int, weights: tuple[float, float], sources: Slots
+    ways: _Ways, settings: Settings, split: int, weights: Floats, sources: Slots
 ) -> tuple[float, Floats]:
     """The sources' softmins, each times its cloud's weight, and the [tail, rank] derivatives."""
     size = len(ways.starts) - 1

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dynchamfer.compiled.casts import uint64
 from dynchamfer.compiled.jit import kernel
 from dynchamfer.compiled.threads import run_each, thread_count
 from dynchamfer.inputs import Floats, Points, Slots
@@ -18,6 +19,7 @@ from geodesic.runtime.arrays import as_arrays, each_pair
 from geodesic.search.cpu import graph_of
 
 _SOURCE_SECONDS, _SOURCES_WORTH_A_PIECE = 100e-9, 8192
+_LONGEST = 1e300  # An edge whose length overflowed has no pull, and must not give a NaN.
 
 
 @kernel
@@ -30,13 +32,13 @@ def _hand_over(
     results: tuple[Slots, Points, Points],
 ) -> None:
     """Write a pair's edges where its points stand in the padded batch, with y from row n on."""
-    (all_heads, all_pulls, by_scale), inverse = results, 1 / scale
-    for tail in range(len(pulls)):
-        row, stretch = tail + (n - split) * (tail >= split), 0.0
-        for rank in range(found.costs.shape[1]):
+    (all_heads, all_pulls, by_scale), inverse, gap = results, 1 / scale, n - split
+    for tail in range(uint64(len(pulls))):
+        row, stretch = tail + uint64(gap * (tail >= split)), 0.0
+        for rank in range(uint64(found.costs.shape[1])):
             head, pull = found.nearest[tail, rank], pulls[tail, rank] * inverse
-            all_heads[row, rank], all_pulls[row, rank] = head + (n - split) * (head >= split), pull
-            stretch += pull * found.costs[tail, rank] if pull else 0.0
+            all_heads[row, rank], all_pulls[row, rank] = head + gap * (head >= split), pull
+            stretch += pull * min(found.costs[tail, rank], _LONGEST)
         by_scale[row] = -stretch
 
 
@@ -60,10 +62,11 @@ def softmins(
         lengths = np.divide(np.sqrt(found.costs, out=found.costs), divisors[pair], out=found.costs)
         edges = method.prepare(found.nearest, lengths, settings)
         mean = summing.points == "mean"
-        weights = (share / len(first), share / len(second)) if mean else (share, share)
+        weights = share / arrays.sizes[pair] if mean else np.full(2, share)
+        pieces = min(thread_count(), len(order) // _SOURCES_WORTH_A_PIECE + 1)
         (value, pulls), *others = run_each(
             lambda sources: method.share_of(edges, settings, len(first), weights, sources),
-            np.array_split(order, min(thread_count(), len(order) // _SOURCES_WORTH_A_PIECE + 1)),
+            np.array_split(order, pieces) if pieces > 1 else [order],
             len(order) * _SOURCE_SECONDS,
         )
         for more_value, more_pulls in others:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynchamfer.compiled import simd
-from dynchamfer.compiled.casts import uint64
+from dynchamfer.compiled.casts import int64, uint64
 from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.inputs import Floats, Slots
 from geodesic.options import Settings
@@ -28,14 +28,15 @@ class Edges(NamedTuple):
     k: int
 
 
-class _Walks(NamedTuple):
+class _Rows(NamedTuple):
     """Row 0 is the source, and the others its relays in ascending order. A lower row wins a tie."""
 
     relays: Slots
-    ranks: Slots  # Of the source's edge to each relay.
+    ranks: Slots  # Of the source's edge to the relay.
     so_far: Floats
     decays: Floats
-    terms: Floats  # [row, lane]
+    across: Floats  # [row, lane]: the terms of the walks that end in the other cloud.
+    within: Floats
 
 
 def takes(settings: Settings) -> bool:
@@ -52,94 +53,83 @@ def prepare(heads: Slots, lengths: Floats, settings: Settings) -> Edges:
 
 
 @inline
-def _lengths_to(ends: Any, edges: Edges, walks: _Walks, row: int, k: int) -> Any:
-    """The length of a row's walk to each end, or infinity where it has none."""
-    first, lengths = uint64(walks.relays[row] * k), simd.full(edges.lengths, np.inf, _LANES)
+def _list_rows(edges: Edges, source: int, rows: _Rows, k: int) -> None:
+    rows.relays[0], heads = source, simd.load(edges.heads, (source * k,), _LANES)
     for rank in range(k):
-        edge = first + uint64(rank)
-        lengths = simd.select(ends == edges.heads[edge], edges.lengths[edge], lengths)
-    return lengths + walks.so_far[row]
+        edge = uint64(source * k + rank)
+        row = uint64(1 + simd.count_bits(simd.bits(heads < edges.heads[edge]) & ((1 << k) - 1)))
+        rows.relays[row], rows.ranks[row] = edges.heads[edge], rank
+        rows.so_far[row], rows.decays[row] = edges.lengths[edge], edges.decays[edge]
 
 
 @inline
-def _terms(edges: Edges, walks: _Walks, row: int, rows: int, fill: float, k: int) -> Any:
-    """Those of a row's walks: 0 for one that is too long, or not the best to its end."""
-    relay, source = walks.relays[row], walks.relays[0]
-    ends = simd.load(edges.heads, (relay * k,), _LANES)
-    totals = simd.load(edges.lengths, (relay * k,), _LANES) + walks.so_far[row]
-    terms = simd.load(edges.decays, (relay * k,), _LANES) * walks.decays[row]
-    wins_ties = simd.full(edges.lengths, fill, _LANES)
-    loses_ties = simd.full(edges.lengths, np.inf, _LANES)
-    for other in range(rows):
-        if other < row:
-            wins_ties = simd.minimum(_lengths_to(ends, edges, walks, other, k), wins_ties)
-        elif other > row:
-            loses_ties = simd.minimum(_lengths_to(ends, edges, walks, other, k), loses_ties)
-    kept = simd.bits(totals < wins_ties) & simd.bits(totals <= loses_ties)
-    kept &= ~simd.bits(ends == source) & ((1 << k) - 1)
-    return simd.select(simd.mask_of(kept, _LANES), terms, simd.full(edges.decays, 0, _LANES))
+def _lengths_to(ends: Any, edges: Edges, rows: _Rows, row: int, k: int) -> Any:
+    """The length of a row's walk to each end, or infinity where it has none."""
+    first, lengths = uint64(rows.relays[row] * k), simd.full(edges.lengths, np.inf, _LANES)
+    for rank in range(k):
+        edge = first + uint64(rank)
+        lengths = simd.select(ends == edges.heads[edge], edges.lengths[edge], lengths)
+    return lengths + rows.so_far[row]
+
+
+@inline
+def _best_walks(edges: Edges, rows: _Rows, row: int, count: int, fill: float, k: int) -> int:
+    """The lanes of a row's walks that are under `fill`, and the best to their ends."""
+    ends = simd.load(edges.heads, (rows.relays[row] * k,), _LANES)
+    totals = simd.load(edges.lengths, (rows.relays[row] * k,), _LANES) + rows.so_far[row]
+    earlier, later = simd.full(edges.lengths, fill, _LANES), totals
+    for other in range(uint64(row)):
+        earlier = simd.minimum(_lengths_to(ends, edges, rows, other, k), earlier)
+    for other in range(uint64(row + 1), uint64(count)):
+        later = simd.minimum(_lengths_to(ends, edges, rows, other, k), later)
+    best = simd.bits(totals < earlier) & simd.bits(totals <= later)
+    return best & ~simd.bits(ends == rows.relays[0]) & ((1 << k) - 1)
+
+
+@inline
+def _is_masked(settings: Settings, split: int, rows: _Rows, k: int) -> bool:
+    masked = False
+    for row in range(1, k + 1):
+        close = (rows.so_far[row] <= settings.mask) & (rows.so_far[row] < settings.fill)
+        masked |= close & ((rows.relays[row] < split) != (rows.relays[0] < split))
+    return masked
 
 
 @inline
 def _add_source(
-    edges: Edges,
-    settings: Settings,
-    split: int,
-    weight: float,
-    walks: _Walks,
-    pulls: Floats,
-    k: int,
+    edges: Edges, settings: Settings, split: int, weight: float, rows: _Rows, pulls: Floats, k: int
 ) -> float:
-    source, fill, masked = walks.relays[0], settings.fill, settings.hops == 1
-    in_x, zeros = source < split, simd.full(pulls, 0, _LANES)
-    heads = simd.load(edges.heads, (source * k,), _LANES)
-    for rank in range(k):
-        edge = uint64(source * k + rank)
-        head, length = edges.heads[edge], edges.lengths[edge]
-        row = uint64(1 + simd.count_bits(simd.bits(heads < head) & ((1 << k) - 1)))
-        walks.relays[row], walks.ranks[row] = head, rank
-        walks.so_far[row], walks.decays[row] = length, edges.decays[edge]
-        masked |= ((head < split) != in_x) & (length <= settings.mask) & (length < fill)
-    rows, to_x, to_y, x_reached, y_reached = 1 if masked else k + 1, zeros, zeros, zeros, zeros
-    for row in range(rows):
-        # With a constant count the compiler unrolls the comparisons.
-        terms = (
-            _terms(edges, walks, row, 1, fill, k)
-            if masked
-            else _terms(edges, walks, row, k + 1, fill, k)
-        )
-        simd.store(walks.terms, (row,), terms)
-        ends_in_x = simd.load(edges.heads, (walks.relays[row] * k,), _LANES) < split
-        ones = simd.select(zeros < terms, 1.0, zeros)
-        to_x, to_y = (
-            to_x + simd.select(ends_in_x, terms, zeros),
-            to_y + simd.select(ends_in_x, zeros, terms),
-        )
-        x_reached = x_reached + simd.select(ends_in_x, ones, zeros)
-        y_reached = y_reached + simd.select(ends_in_x, zeros, ones)
+    in_x, zeros = rows.relays[0] < split, simd.full(pulls, 0, _LANES)
+    stays = settings.hops == 1 or (settings.mask >= 0 and _is_masked(settings, split, rows, k))
+    count, reached, across, within = 1 if stays else k + 1, 0, zeros, zeros
+    for row in range(count):
+        best, first = _best_walks(edges, rows, row, count, settings.fill, k), rows.relays[row] * k
+        crossing = simd.bits(simd.load(edges.heads, (first,), _LANES) < split) ^ -int64(in_x)
+        terms = simd.load(edges.decays, (first,), _LANES) * rows.decays[row]
+        far = simd.select(simd.mask_of(best & crossing, _LANES), terms, zeros)
+        near = simd.select(simd.mask_of(best & ~crossing, _LANES), terms, zeros)
+        simd.store(rows.across, (row,), far)
+        simd.store(rows.within, (row,), near)
+        across, within = across + far, within + near
+        reached += simd.count_bits(best & crossing)
 
-    others = len(pulls) - split - simd.total(y_reached) if in_x else split - simd.total(x_reached)
-    rest = (1.0 if settings.one_fill else others) * edges.decays[len(edges.decays) - 1]
-    across, within = (
-        simd.total(to_y if in_x else to_x) + rest,
-        1 + simd.total(to_x if in_x else to_y),
-    )
-    pull_across, pull_within = weight / across, -settings.repulsion * weight / within
-    by_x, by_y = (pull_within, pull_across) if in_x else (pull_across, pull_within)
+    rest = 1 if settings.one_fill else split + in_x * (len(pulls) - 2 * split) - reached
+    across_sum = simd.total(across) + rest * edges.decays[len(edges.decays) - 1]
+    within_sum = 1 + simd.total(within)  # The source is 0 from itself.
+    attraction, repulsion = weight / across_sum, settings.repulsion * weight / within_sum
     onward = zeros
-    for row in range(rows - 1, -1, -1):
-        relay = walks.relays[row]
-        ends_in_x = simd.load(edges.heads, (relay * k,), _LANES) < split
-        slopes = simd.load(walks.terms, (row,), _LANES) * simd.select(ends_in_x, by_x, zeros + by_y)
-        if row:
-            onward = simd.select(
-                simd.mask_of(1 << walks.ranks[row], _LANES), simd.total(slopes), onward
-            )
+    for row in range(count - 1, -1, -1):
+        slopes = simd.load(rows.across, (row,), _LANES) * attraction
+        slopes = slopes - simd.load(rows.within, (row,), _LANES) * repulsion
+        if row:  # A walk of two hops pulls on its first edge too.
+            lane = simd.mask_of(1 << rows.ranks[row], _LANES)
+            onward = simd.select(lane, simd.total(slopes), onward)
         else:
             slopes = slopes + onward
+        relay = rows.relays[row]
         simd.store(pulls, (relay,), simd.load(pulls, (relay,), _LANES) + slopes)
-    repelled = settings.repulsion * math.log(within) if settings.repulsion else 0.0
-    return weight * settings.temperature * (repelled - math.log(across))
+    repelled = settings.repulsion * math.log(within_sum) if settings.repulsion else 0.0
+    return weight * settings.temperature * (repelled - math.log(across_sum))
 
 
 @kernel
@@ -147,32 +137,30 @@ def _add_softmins(
     edges: Edges,
     settings: Settings,
     split: int,
-    weights: tuple[float, float],
+    weights: Floats,
     sources: Slots,
-    walks: _Walks,
+    rows: _Rows,
     pulls: Floats,
 ) -> float:
     total = 0.0
     for source in sources:
-        walks.relays[0], weight = source, weights[0] if source < split else weights[1]
+        weight = weights[uint64(source >= split)]
         if edges.k == 5:  # The default gets its own unrolled copy.
-            total += _add_source(edges, settings, split, weight, walks, pulls, 5)
+            _list_rows(edges, source, rows, 5)
+            total += _add_source(edges, settings, split, weight, rows, pulls, 5)
         else:
-            total += _add_source(edges, settings, split, weight, walks, pulls, edges.k)
+            _list_rows(edges, source, rows, edges.k)
+            total += _add_source(edges, settings, split, weight, rows, pulls, edges.k)
     return total
 
 
 def share_of(
-    edges: Edges, settings: Settings, split: int, weights: tuple[float, float], sources: Slots
+    edges: Edges, settings: Settings, split: int, weights: Floats, sources: Slots
 ) -> tuple[float, Floats]:
-    """As `any_hops.share_of`."""
-    pulls = simd.aligned_empty(((len(edges.heads) - _LANES) // edges.k, _LANES), np.float64)
-    pulls.fill(0)
-    rows = _LANES + 1
-    walks = _Walks(
-        *np.empty((2, rows), np.int32),
-        np.zeros(rows),
-        np.ones(rows),
-        simd.aligned_empty((rows, _LANES), np.float64),
-    )
-    return _add_softmins(edges, settings, split, weights, sources, walks, pulls), pulls
+    """As `any_hops.share_of`, with spare ranks."""
+    size, count = (len(edges.heads) - _LANES) // edges.k, edges.k + 1
+    room = simd.aligned_empty((size + 2 * count, _LANES), np.float64)
+    room.fill(0)
+    numbers, terms = np.empty((2, count), np.int32), (room[size:-count], room[-count:])
+    rows = _Rows(numbers[0], numbers[1], np.zeros(count), np.ones(count), *terms)
+    return _add_softmins(edges, settings, split, weights, sources, rows, room[:size]), room[:size]
