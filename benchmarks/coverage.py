@@ -9,7 +9,7 @@ from benchmarks.harness import available
 from benchmarks.timing import Row, print_table
 from datasets import PAPER_SETS
 from datasets.sources import Folders
-from dynchamfer.inputs import Points
+from dynchamfer.core.inputs import Points
 from dynchamfer.replay.streams import with_outlier
 from experiments.protocols import FIXED_A, Protocol
 

@@ -13,7 +13,7 @@ from benchmarks import peers
 from benchmarks.timing import Row, best_seconds, print_table
 from datasets import generated
 from datasets.sources import Folders
-from dynchamfer.inputs import Points
+from dynchamfer.core.inputs import Points
 from dynchamfer.replay.baselines import IncrementalScan
 
 _SIZE, _WINDOW = 1_000_000, 100_000

@@ -12,7 +12,7 @@ from benchmarks.harness import available
 from benchmarks.timing import Row, print_table
 from datasets.pair import Pair
 from datasets.sources import Folders
-from dynchamfer.inputs import Points
+from dynchamfer.core.inputs import Points
 from dynchamfer.oracles import ORACLES
 
 _ESTIMATES = 30

@@ -11,7 +11,7 @@ from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
-from dynchamfer.inputs import Points
+from dynchamfer.core.inputs import Points
 
 Peer = Callable[[Points, Points], Any]
 

@@ -15,7 +15,7 @@ from benchmarks.harness import replay_seconds
 from benchmarks.timing import Row, best_seconds, print_table
 from datasets import generated
 from datasets.sources import Folders
-from dynchamfer.inputs import Points
+from dynchamfer.core.inputs import Points
 from dynchamfer.replay.methods import Method
 from dynchamfer.replay.streams import sliding_window
 

@@ -12,7 +12,7 @@ from benchmarks.harness import available
 from benchmarks.timing import Row, best_seconds, print_table
 from datasets import generated
 from datasets.sources import Folders
-from dynchamfer.inputs import Points
+from dynchamfer.core.inputs import Points
 
 Inputs = Iterable[tuple[str, Points, Points]]
 

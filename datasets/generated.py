@@ -3,7 +3,7 @@
 import numpy as np
 
 from datasets.pair import Pair
-from dynchamfer.inputs import Points
+from dynchamfer.core.inputs import Points
 
 
 def torus(size: int, rng: np.random.Generator, thickness: float = 0.35) -> Points:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dynchamfer.inputs import Points, as_floats, check_coordinates
+from dynchamfer.core.inputs import Points, as_floats, check_coordinates
 
 
 def sha256(array: NDArray[Any]) -> str:

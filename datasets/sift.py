@@ -9,7 +9,7 @@ import numpy as np
 from datasets.pair import Pair
 from datasets.sources import Folders, download, find
 from dynchamfer import read_points
-from dynchamfer.inputs import Points
+from dynchamfer.core.inputs import Points
 
 _URL = "ftp://ftp.irisa.fr/local/texmex/corpus/sift.tar.gz"
 _ARCHIVE_HASH = "92f1270c5e3a0cb46b89983e72b0511e4df065c31a9fa0276d8c9b1fca5bc81a"

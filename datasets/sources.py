@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from dynchamfer.blame import is_our_fault
+from dynchamfer.core.blame import is_our_fault
 
 Folders = tuple[Path, ...]
 

@@ -12,8 +12,8 @@ from typing import Annotated
 import typer
 
 import dynchamfer as dc
+from dynchamfer.core.inputs import Ids
 from dynchamfer.figures import cloud, style
-from dynchamfer.inputs import Ids
 
 
 def draw(tracker: dc.ExactChamfer, picture: Path) -> None:

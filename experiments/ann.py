@@ -1,7 +1,7 @@
 """Each oracle on a large B. The roles swap: the small set is A, and the large one slides."""
 
 from datasets.pair import Pair
-from dynchamfer.definitions import A, B
+from dynchamfer.core.definitions import A, B
 from dynchamfer.oracles import ORACLES
 from dynchamfer.replay.methods import Method
 from dynchamfer.replay.streams import Stream, deletion, insertion

@@ -13,7 +13,7 @@ from tqdm import tqdm
 import datasets
 from datasets.pair import Pair
 from datasets.sources import Folders, Unavailable
-from dynchamfer.atomic import replacing
+from dynchamfer.core.atomic import replacing
 from dynchamfer.replay.methods import Method
 from dynchamfer.replay.run import replay, warm_up, without_compiling
 from dynchamfer.replay.streams import Stream

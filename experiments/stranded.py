@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 import dynchamfer as dc
 from datasets import generated
-from dynchamfer.inputs import Points
+from dynchamfer.core.inputs import Points
 from experiments.reconstruction.evaluation import over_seeds
 from experiments.reconstruction.presets import FROM_SCRATCH, LOSSES
 from experiments.runner import write_atomically

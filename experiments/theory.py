@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 import dynchamfer as dc
-from dynchamfer import theorem
-from dynchamfer.inputs import Floats, Ids, Points
+from dynchamfer.core.inputs import Floats, Ids, Points
+from dynchamfer.dynamic import theorem
 
 
 class Scene(NamedTuple):

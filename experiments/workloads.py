@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from datasets.pair import Pair
-from dynchamfer.definitions import A, B
+from dynchamfer.core.definitions import A, B
 from dynchamfer.replay.methods import ESTIMATING, Method
 from dynchamfer.replay.streams import Stream, Update, deletion, insertion, with_outlier
 from experiments.suite import Case, Suite

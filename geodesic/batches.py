@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from dynchamfer.inputs import MAX_POINTS, as_floats, check_coordinates
+from dynchamfer.core.inputs import MAX_POINTS, as_floats, check_coordinates
 from geodesic.runtime.backends import NUMBA, backend
 from geodesic.runtime.operators import operator
 

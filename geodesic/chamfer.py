@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dynchamfer.definitions import Definition, define
+from dynchamfer.core.definitions import Definition, define
 from geodesic.batches import Clouds, Lengths, as_pair, as_tensor, checked_on, joined
 from geodesic.distances import at_heads, nearest_distances
 from geodesic.options import Measure, check_not_negative, check_positive

@@ -3,7 +3,7 @@
 import math
 from typing import Literal, NamedTuple
 
-from dynchamfer.inputs import as_count
+from dynchamfer.core.inputs import as_count
 
 Scale = float | Literal["auto"]
 

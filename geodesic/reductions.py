@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from dynchamfer.inputs import check_choice
+from dynchamfer.core.inputs import check_choice
 from geodesic.batches import Clouds, Pair, as_tensor, checked_on
 
 SUMMING = "str? points, str? pairs, float factor"

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
-from dynchamfer.inputs import Floats, as_cloud
+from dynchamfer.core.inputs import Floats, as_cloud
 from geodesic.options import Scale, check_anchored_options, check_options
 
 MAX_POINTS = 16_384

@@ -14,7 +14,7 @@ from pypcd4 import PointCloud
 
 import dynchamfer as dc
 from benchmarks.harness import Race
-from dynchamfer.inputs import Points
+from dynchamfer.core.inputs import Points
 
 
 def _write_hdf5(path: Path, points: Points) -> None:

@@ -12,7 +12,7 @@ from benchmarks import peers
 from benchmarks.harness import Race
 from benchmarks.timing import best_seconds
 from datasets import generated
-from dynchamfer.inputs import Points
+from dynchamfer.core.inputs import Points
 
 _SAMPLES = 200
 _FAISS_INDEXES = {"faiss-flat": "Flat", "faiss-ivf": "IVF{lists},Flat", "faiss-hnsw": "HNSW16"}

@@ -13,10 +13,10 @@ from tqdm import tqdm
 
 from dynchamfer.cli import outputs, progress
 from dynchamfer.cli.sources import Source, check_same_dim
-from dynchamfer.comparison import Comparison
-from dynchamfer.definitions import define
+from dynchamfer.core.definitions import define
 from dynchamfer.files.points import PointFile, point_files
-from dynchamfer.static import compare
+from dynchamfer.static.comparison import Comparison
+from dynchamfer.static.distance import compare
 
 _MEASURES = ("chamfer", "hausdorff", "f_score", "precision", "recall")
 

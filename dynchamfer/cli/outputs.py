@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from dynchamfer.atomic import check_target, replacing
+from dynchamfer.core.atomic import check_target, replacing
 
 _PICTURES = (".png", ".pdf", ".svg")
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dynchamfer.cli import progress
-from dynchamfer.inputs import Points
+from dynchamfer.core.inputs import Points
 from dynchamfer.files.points import PointFile, read_point_file
 
 

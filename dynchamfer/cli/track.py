@@ -10,10 +10,10 @@ from tqdm import tqdm
 
 from dynchamfer.cli import outputs, progress
 from dynchamfer.cli.sources import Source, check_same_dim
-from dynchamfer.definitions import Definition, define
-from dynchamfer.inputs import Points
-from dynchamfer.oracles import oracle_factory
+from dynchamfer.core.definitions import Definition, define
+from dynchamfer.core.inputs import Points
 from dynchamfer.files.points import point_files
+from dynchamfer.oracles import oracle_factory
 from dynchamfer.replay.methods import DETERMINISTIC, ESTIMATING, Method
 from dynchamfer.replay.run import replay, warm_up, without_compiling
 from dynchamfer.replay.streams import Stream, batched_window, sliding_window

@@ -5,15 +5,15 @@ import numpy as np
 from dynchamfer.compiled.internals import FixedTypes
 from dynchamfer.compiled.jit import interpreted
 from dynchamfer.compiled.simd import aligned_empty
-from dynchamfer.definitions import A, B, Definition
+from dynchamfer.core.definitions import A, B, Definition
+from dynchamfer.core.inputs import Floats, Slots
 from dynchamfer.exact import local_kernels, matching
 from dynchamfer.exact.local_kernels import Reach
 from dynchamfer.exact.matching import Matching
-from dynchamfer.inputs import Floats, Slots
-from dynchamfer.search.box_index import BoxIndex
-from dynchamfer.search.box_search import new_walk
-from dynchamfer.search.boxes import DEEPEST, FANOUT, LEAF
-from dynchamfer.store import Changes, PointStore
+from dynchamfer.search.boxes.index import BoxIndex
+from dynchamfer.search.boxes.tree import DEEPEST, FANOUT, LEAF
+from dynchamfer.search.boxes.walk import new_walk
+from dynchamfer.tracking.store import Changes, PointStore
 
 _new_walk = interpreted(new_walk)
 

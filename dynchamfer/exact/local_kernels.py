@@ -9,11 +9,11 @@ from typing import NamedTuple
 from dynchamfer.compiled import simd
 from dynchamfer.compiled.casts import int64, uint64
 from dynchamfer.compiled.jit import allocating_kernel, inline, kernel, subroutine
+from dynchamfer.core.inputs import Floats, Ids, Points, Slots
 from dynchamfer.exact.matching import Matching, replace_cost
-from dynchamfer.inputs import Floats, Ids, Points, Slots
-from dynchamfer.search import box_updates
-from dynchamfer.search.box_search import Walk, add_axis, outside, search_block
-from dynchamfer.search.boxes import FANOUT, LEAF, LEAVES, NODES, PLACE, SIZE, STUB, Boxes
+from dynchamfer.search.boxes import updates
+from dynchamfer.search.boxes.tree import FANOUT, LEAF, LEAVES, NODES, PLACE, SIZE, STUB, Boxes
+from dynchamfer.search.boxes.walk import Walk, add_axis, outside, search_block
 
 # A stored cost may have been summed in another order than here.
 _SHRINK = 1 - 1e-12
@@ -77,11 +77,11 @@ def restructure(
         leaf, lane = places[removed[index]] // LEAF, places[removed[index]] % LEAF
         for axis in range(departed.shape[1]):
             departed[index, axis] = tree.leaves[leaf, axis, lane]
-        box_updates.remove(tree, removed[index : index + 1], places)
+        updates.remove(tree, removed[index : index + 1], places)
         if len(reach.leaves):
             _read_leaf(tree, reach, int64(leaf), costs)
     for index in range(len(added)):
-        if not box_updates.insert(tree, points, added[index : index + 1], places):
+        if not updates.insert(tree, points, added[index : index + 1], places):
             return False
         if len(reach.leaves):
             _read_new_leaves(tree, reach, costs)

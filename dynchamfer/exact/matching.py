@@ -12,8 +12,8 @@ import numpy as np
 from dynchamfer.compiled.casts import int64
 from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.compiled.simd import float_bits
-from dynchamfer.inputs import Floats, Ids, Slots
-from dynchamfer.store import grown
+from dynchamfer.core.inputs import Floats, Ids, Slots
+from dynchamfer.tracking.store import grown
 
 NONE = -1
 _LIMBS, _LIMB_BITS = 66, 32

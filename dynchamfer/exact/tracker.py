@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dynchamfer.definitions import A, B, define
-from dynchamfer.distances import to_distances
+from dynchamfer.core.definitions import A, B, define
+from dynchamfer.core.distances import to_distances
+from dynchamfer.core.inputs import Floats, Ids, Slots, as_count
 from dynchamfer.exact import matching
 from dynchamfer.exact.local import LocalMender
-from dynchamfer.inputs import Floats, Ids, Slots, as_count
-from dynchamfer.search.box_index import REBUILD_SHARE
+from dynchamfer.search.boxes.index import REBUILD_SHARE
 from dynchamfer.search.clouds import Cloud
 from dynchamfer.search.nearest import MOST_BOX_DIMS, find_nearest
-from dynchamfer.store import Changes
-from dynchamfer.tracker import Tracker
+from dynchamfer.tracking.store import Changes
+from dynchamfer.tracking.tracker import Tracker
 
 
 class Farthest(NamedTuple):
@@ -38,6 +38,8 @@ class ExactChamfer(Tracker):
     >>> tracker.farthest(1)
     Farthest(ids=array([1]), distances=array([4.]))
     """
+
+    saved_as = "ExactChamfer"
 
     def __init__(
         self,

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from dynchamfer.inputs import Floats, Points
+from dynchamfer.core.inputs import Floats, Points
 
 _MOST_POINTS, _ALWAYS_SHOWN = 150_000, 2_000
 

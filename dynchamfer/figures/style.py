@@ -9,7 +9,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from dynchamfer.atomic import replacing
+from dynchamfer.core.atomic import replacing
 
 
 class Look(NamedTuple):

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynchamfer.blame import is_our_fault
-from dynchamfer.inputs import Ids, Points, as_count, as_floats, check_choice, check_coordinates
+from dynchamfer.core.blame import is_our_fault
+from dynchamfer.core.inputs import Ids, Points, as_count, as_floats, check_choice, check_coordinates
 from dynchamfer.files import arrays, meshes, records, scans, tables
 from dynchamfer.files.options import Columns, Options, Rows
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dynchamfer.inputs import Floats
+from dynchamfer.core.inputs import Floats
 from dynchamfer.files import columns
 from dynchamfer.files.layout import Layout, find_layout, is_comment, is_number, split
 from dynchamfer.files.options import Options, Rows

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from dynchamfer.definitions import B
-from dynchamfer.inputs import Points, Slots
+from dynchamfer.core.definitions import B
+from dynchamfer.core.inputs import Points, Slots
 from dynchamfer.oracles.protocol import StoredOracle
-from dynchamfer.search.box_index import BoxIndex
+from dynchamfer.search.boxes.index import BoxIndex
 from dynchamfer.search.clouds import whole
 from dynchamfer.search.nearest import MOST_BOX_DIMS
-from dynchamfer.search.product_index import ProductIndex
+from dynchamfer.search.products.index import ProductIndex
 from dynchamfer.search.scan import ScanIndex
-from dynchamfer.store import PointStore
+from dynchamfer.tracking.store import PointStore
 
 # l1 has no matrix product, so it keeps to the tree for longer.
 _MOST_L1_BOX_DIMS = 24

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dynchamfer.definitions import B
-from dynchamfer.distances import paired_distances, robust_centre
-from dynchamfer.inputs import Points, Slots, as_count
+from dynchamfer.core.definitions import B
+from dynchamfer.core.distances import paired_distances, robust_centre
+from dynchamfer.core.inputs import Points, Slots, as_count
 from dynchamfer.oracles.faiss_parts import MISS, Flat, Graph, InvertedFile, Part, Vectors
 from dynchamfer.oracles.protocol import StoredOracle
 from dynchamfer.search.clouds import Cloud
 from dynchamfer.search.nearest import find_nearest
-from dynchamfer.store import grown
+from dynchamfer.tracking.store import grown
 
 # Fewer points than this are searched faster by brute force than through any index.
 _SMALLEST_INDEX = 512

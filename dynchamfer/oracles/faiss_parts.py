@@ -6,9 +6,9 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from dynchamfer.inputs import Ids, Slots
+from dynchamfer.core.inputs import Ids, Slots
 from dynchamfer.oracles.faiss_threads import load_faiss, threaded
-from dynchamfer.store import grown
+from dynchamfer.tracking.store import grown
 
 Vectors = NDArray[np.float32]
 MISS = -1

@@ -6,8 +6,8 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynchamfer.definitions import METRICS, B
-from dynchamfer.inputs import (
+from dynchamfer.core.definitions import METRICS, B
+from dynchamfer.core.inputs import (
     Ids,
     Points,
     Slots,
@@ -17,7 +17,7 @@ from dynchamfer.inputs import (
     check_choice,
     check_coordinates,
 )
-from dynchamfer.store import PointStore
+from dynchamfer.tracking.store import PointStore
 
 
 @runtime_checkable

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dynchamfer.definitions import A, Definition
-from dynchamfer.dynamic import Estimate
-from dynchamfer.inputs import Points
-from dynchamfer.intervals import independent_total
+from dynchamfer.core.definitions import A, Definition
+from dynchamfer.core.inputs import Points
+from dynchamfer.dynamic.intervals import independent_total
+from dynchamfer.dynamic.tracker import Estimate
 from dynchamfer.oracles import OracleFactory, oracle_factory
-from dynchamfer.oracles.link import make_links
-from dynchamfer.store import Changes, grown
-from dynchamfer.tracker import Tracker
+from dynchamfer.oracles.adapters import make_oracles
+from dynchamfer.tracking.store import Changes, grown
+from dynchamfer.tracking.tracker import Tracker
 
 _NONE = -1
 _BLOCK_VALUES = 1 << 22
@@ -33,16 +33,16 @@ class UniformSampling(Tracker):
         if self._members is None:
             self._members = self._store.slots(A)
         slots = self._members[self._rng.integers(0, self.size_a, samples)]
-        values = self._link.measure(slots) * self.size_a
+        values = self._oracle.measure(slots) * self.size_a
         value, below, above, _ = independent_total(values, np.ones(samples, int), 0.95, samples)
-        return Estimate(value, max(value - below, 0), value + above, samples, self._link.exact)
+        return Estimate(value, max(value - below, 0), value + above, samples, self._oracle.exact)
 
     def _clear_indexes(self) -> None:
-        (self._link,) = make_links(self._store, self._make_oracle, self.definition)
+        (self._oracle,) = make_oracles(self._store, self._make_oracle, self.definition)
         self._members = None
 
     def _apply(self, changes: Changes) -> None:
-        self._link.apply(changes)
+        self._oracle.apply(changes)
         if len(changes.added[A]) or len(changes.removed[A]):
             self._members = None
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from dynchamfer.dynamic import DEFAULT_SAMPLES, DynamicChamfer, Estimate
+from dynchamfer.core.inputs import check_choice
+from dynchamfer.dynamic.tracker import DEFAULT_SAMPLES, DynamicChamfer, Estimate
 from dynchamfer.exact.tracker import ExactChamfer
-from dynchamfer.inputs import check_choice
 from dynchamfer.oracles import OracleFactory
 from dynchamfer.replay.baselines import IncrementalScan, UniformSampling
 

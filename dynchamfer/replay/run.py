@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynchamfer.compiled.internals import event
-from dynchamfer.inputs import Points
+from dynchamfer.core.inputs import Points
 from dynchamfer.replay.methods import DETERMINISTIC, Method
 from dynchamfer.replay.streams import Stream, Update, sliding_window
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dynchamfer.definitions import A, B
-from dynchamfer.inputs import Points
+from dynchamfer.core.definitions import A, B
+from dynchamfer.core.inputs import Points
 
 
 class Update(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynchamfer.compiled.jit import kernel
-from dynchamfer.inputs import Floats, Points, Slots
+from dynchamfer.core.inputs import Floats, Points, Slots
 
 _ROWS = np.arange(4096, dtype=np.int32)  # Shared by all small clouds, so never written to.
 

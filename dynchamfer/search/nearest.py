@@ -6,9 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from dynchamfer.compiled.threads import run_each
-from dynchamfer.inputs import Points
-from dynchamfer.search import box_index, product_index, scan
+from dynchamfer.core.inputs import Points
+from dynchamfer.search import scan
+from dynchamfer.search.boxes import index as box_index
 from dynchamfer.search.clouds import Cloud, Matches, compact, room_for, whole
+from dynchamfer.search.products import index as product_index
 
 # Up to the first a tree always prunes well. Up to the second it does if the points lie near a
 # surface of few dimensions, which a trial shows.

@@ -13,12 +13,12 @@ from dynchamfer.compiled import simd
 from dynchamfer.compiled.casts import int64
 from dynchamfer.compiled.jit import allocating_kernel, inline, subroutine, summing_kernel
 from dynchamfer.compiled.threads import WORTH_SPLITTING, run_ranges
-from dynchamfer.distances import pair_cost
-from dynchamfer.inputs import Floats, Points, Slots
-from dynchamfer.search.box_search import add_axis
+from dynchamfer.core.distances import pair_cost
+from dynchamfer.core.inputs import Floats, Points, Slots
+from dynchamfer.search.boxes.walk import add_axis
 from dynchamfer.search.clouds import Cloud, Matches, room_for
-from dynchamfer.search.product_tile import LANES
-from dynchamfer.store import PointStore
+from dynchamfer.search.products.tile import LANES
+from dynchamfer.tracking.store import PointStore
 
 _CHUNK = 64
 _FEW_BLOCKS = 4

@@ -9,7 +9,7 @@ import typer
 
 from datasets import shapes
 from datasets.sources import Unavailable
-from dynchamfer.atomic import replacing
+from dynchamfer.core.atomic import replacing
 from experiments import options
 from experiments.reconstruction import processes
 from experiments.reconstruction.presets import PRESETS

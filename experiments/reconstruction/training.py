@@ -14,7 +14,7 @@ from torch import nn
 from tqdm import tqdm
 
 from datasets.shapes import Shapes, Splits
-from dynchamfer.atomic import replacing
+from dynchamfer.core.atomic import replacing
 from experiments.reconstruction.evaluation import evaluate
 from experiments.reconstruction.presets import BATCH, LOSSES, NETWORKS
 from experiments.reconstruction.processes import Process

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from dynchamfer.compiled.casts import uint32, uint64
 from dynchamfer.compiled.jit import allocating_kernel, inline
-from dynchamfer.inputs import Floats, Points, Slots, is_legal
+from dynchamfer.core.inputs import Floats, Points, Slots, is_legal
 from geodesic.runtime.arrays import each_range
 
 _POWERS = {"cityblock": 0, "euclidean": 1, "sqeuclidean": 2}

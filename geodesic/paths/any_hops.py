@@ -11,7 +11,7 @@ import numpy as np
 
 from dynchamfer.compiled.casts import int64, uint32, uint64
 from dynchamfer.compiled.jit import inline, kernel
-from dynchamfer.inputs import Floats, Ids, Slots
+from dynchamfer.core.inputs import Floats, Ids, Slots
 from geodesic.options import Settings
 
 # Step 0 takes the writes of a way that gains nothing, and step 1 stands for the source.

@@ -9,8 +9,8 @@ from torch import Tensor
 from dynchamfer.compiled.casts import uint64
 from dynchamfer.compiled.jit import kernel
 from dynchamfer.compiled.threads import run_each, thread_count
-from dynchamfer.inputs import Floats, Points, Slots
-from dynchamfer.search.k_nearest import Found
+from dynchamfer.core.inputs import Floats, Points, Slots
+from dynchamfer.search.boxes.k_nearest import Found
 from geodesic.batches import Clouds
 from geodesic.options import Settings
 from geodesic.paths import any_hops, two_hops

@@ -12,7 +12,7 @@ import numpy as np
 from dynchamfer.compiled import simd
 from dynchamfer.compiled.casts import int64, uint64
 from dynchamfer.compiled.jit import inline, kernel
-from dynchamfer.inputs import Floats, Slots
+from dynchamfer.core.inputs import Floats, Slots
 from geodesic.options import Settings
 
 _LANES = 8

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from dynchamfer.compiled.threads import WORTH_SPLITTING, at_most, run_each, run_ranges
-from dynchamfer.inputs import Ids, Points, check_coordinates
+from dynchamfer.core.inputs import Ids, Points, check_coordinates
 from geodesic.batches import Clouds
 
 _POINT_SECONDS = 100e-9

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 
 from dynchamfer.compiled.jit import allocating_kernel, kernel
-from dynchamfer.inputs import Floats, Ids, Points, Slots
-from dynchamfer.search import k_nearest, scan
+from dynchamfer.core.inputs import Floats, Ids, Points, Slots
+from dynchamfer.search import scan
+from dynchamfer.search.boxes import k_nearest
+from dynchamfer.search.boxes.k_nearest import Found
 from dynchamfer.search.clouds import whole
-from dynchamfer.search.k_nearest import Found
 from dynchamfer.search.nearest import MOST_BOX_DIMS, find_nearest
 from geodesic.batches import Clouds
 from geodesic.options import Measure

@@ -12,8 +12,8 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.stats import binom
 
 import dynchamfer as dc
-from dynchamfer import estimators, theorem
-from dynchamfer.quadtree import embedding, grid
+from dynchamfer.dynamic import estimators, theorem, tree_sampler
+from dynchamfer.dynamic.quadtree import embedding, grid
 from experiments import theory
 from tests.fixtures import filled
 from tests.theory.thresholds import FALSE_ALARM, mean_margin, most_hits
@@ -63,7 +63,7 @@ def test_the_samplers_draw_with_probability_l_over_w():
 
 @pytest.mark.parametrize("method", ["importance", "stratified", "uniform"])
 def test_the_estimators_are_unbiased_for_a_fixed_shift(method):
-    """No draw weighs more than W / L, or than 2n. Points taken for certain add at most CH."""
+    """No draw weighs more than W / L, or than 2n. Take-all levels add at most CH."""
     tree = theory.FixedShift(theory.cube(300))
     weights = np.maximum(tree.sides.sum() / tree.sides, 2 * 300)
     width = 1 + (tree.distances * weights).max() / tree.distances.sum()
@@ -166,11 +166,11 @@ def test_recourse_is_linear_while_the_trees_work_is_flat():
 
 
 def test_a_sampler_with_the_wrong_weights_is_caught(monkeypatch):
-    def by_root_of_l(direction, right=estimators.importance_shares):
+    def by_root_of_l(direction, right=tree_sampler.importance_shares):
         shares = np.sqrt(right(direction))
         return shares / (shares @ direction.counts)
 
-    monkeypatch.setattr(estimators, "importance_shares", by_root_of_l)
+    monkeypatch.setattr(tree_sampler, "importance_shares", by_root_of_l)
     with pytest.raises(AssertionError):
         test_the_samplers_draw_with_probability_l_over_w()
 

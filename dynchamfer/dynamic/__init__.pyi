@@ -1,0 +1,2 @@
+from .tracker import DynamicChamfer as DynamicChamfer
+from .tracker import Estimate as Estimate

@@ -1,0 +1,79 @@
+"""A window on a tracker's quadtree, for experiments with its samplers."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dynchamfer.core.definitions import A, B
+from dynchamfer.core.inputs import Floats, Ids, as_count, as_ids, check_choice
+from dynchamfer.dynamic import estimators
+from dynchamfer.dynamic.direction import Direction
+from dynchamfer.dynamic.quadtree.tree import cell_sides
+from dynchamfer.dynamic.tracker import DynamicChamfer
+
+
+class TreeProbe:
+    """Reads the tree as it is at each call. Its draws leave the tracker's random state alone.
+
+    `source` is "a", or "b" for the other direction of a symmetric tracker.
+
+    >>> tracker = DynamicChamfer(1, seed=0)
+    >>> near, far = tracker.insert_a([[0.0], [100.0]])
+    >>> _ = tracker.insert_b([0.0])
+    >>> probe = TreeProbe(tracker)
+    >>> float(probe.cell_sides([near])[0]), bool((probe.draw(5) == far).all())
+    (0.0, True)
+    """
+
+    def __init__(
+        self, tracker: DynamicChamfer, *, source: str = "a", seed: int | None = None
+    ) -> None:
+        check_choice(source, "source", ("a", "b")[: len(tracker.definition.sources)])
+        self._tracker, self._side = tracker, A if source == "a" else B
+        self._rng = np.random.default_rng(seed)
+
+    def draw(self, count: int) -> Ids:
+        """Ids drawn independently by the Tree-Sampler and the Node-Sampler: P(a) = L(a) / W.
+
+        For sqeuclidean the weight is the square of L.
+        """
+        count = as_count(count, "count", 0)
+        with self._tracker._lock:
+            direction = self._direction()
+            if direction.noncoincident == 0:
+                raise ValueError("every point coincides with one of the other set, so W is 0")
+            slots, _ = estimators.draw_by_weight(direction, count, self._rng)
+            return self._rng.permutation(self._tracker._store.ids[slots])
+
+    def cell_sides(self, ids: ArrayLike) -> Floats:
+        """L(a): the side of the smallest cell that a shares with the other set; 0 if coincident."""
+        tracker = self._tracker
+        with tracker._lock:
+            tracker._prepare_result()
+            slots = tracker._store.find(as_ids(ids), self._side)
+            return cell_sides(tracker._tree.matched_levels(slots))
+
+    def level_counts(self) -> dict[float, int]:
+        """How many points have each L, largest first."""
+        with self._tracker._lock:
+            direction = self._direction()
+        counts = dict(
+            zip(cell_sides(direction.levels).tolist(), direction.counts.tolist(), strict=True)
+        )
+        if direction.size > direction.noncoincident:
+            counts[0.0] = direction.size - direction.noncoincident
+        return counts
+
+    def total_weight(self) -> float:
+        """W, the sum of the weights."""
+        power = self._tracker.definition.power
+        return sum(count * side**power for side, count in self.level_counts().items())
+
+    def cells_above(self, ids: ArrayLike) -> Ids:
+        """How many quadtree nodes an insert or delete of each point touches. Either set will do."""
+        tracker = self._tracker
+        with tracker._lock:
+            tracker.flush()
+            return tracker._tree.path_lengths(tracker._store.find(as_ids(ids)))
+
+    def _direction(self) -> Direction:
+        return self._tracker._directions()[self._side]

@@ -1,0 +1,1 @@
+"""The randomly shifted quadtree, with the counts that the samplers draw from."""

@@ -1,0 +1,178 @@
+"""Owns the quadtree's arrays, and keeps them in step with a point store."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dynchamfer.compiled.simd import aligned_empty
+from dynchamfer.compiled.threads import run_ranges
+from dynchamfer.core.definitions import A, B
+from dynchamfer.core.inputs import Floats, Ids, Slots
+from dynchamfer.dynamic.quadtree import embedding, gammas, grid, queries, subspace, trie
+from dynchamfer.dynamic.quadtree.gammas import COINCIDENT, NO_COLUMN, Gammas
+from dynchamfer.tracking.store import Changes, PointStore, grown
+
+_SORT_FROM = 4096
+_TOGETHER = 64
+_FEWEST_COLUMNS = 16
+_MOST_FAR_POINTS = 4
+
+
+class Levels(NamedTuple):
+    """How many points of one set are matched at each level, highest first.
+
+    Levels count from `grid.LOWEST_LEVEL`. Coincident points are left out.
+    """
+
+    levels: Ids
+    counts: Ids
+
+
+def cell_sides(levels: Ids) -> Floats:
+    """L for each level, and 0 for a coincident point."""
+    return np.where(levels == COINCIDENT, 0.0, np.ldexp(1.0, levels + grid.LOWEST_LEVEL))
+
+
+class Quadtree:
+    """Queries need a point in each set. `basis` is one from `subspace.fit`, or has no rows."""
+
+    def __init__(
+        self,
+        store: PointStore,
+        projections: int,
+        basis: Floats,
+        symmetric: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        self._store = store
+        self._sides = 2 if symmetric else 1
+        self._matrix = embedding.gaussian_matrix(store.dim, projections, rng)
+        self._project: Callable[..., None] = embedding.project
+        if len(basis):
+            self._project = partial(subspace.project_with_distance, subspace.prepare(basis))
+            projections += 1
+        self._trie = trie.Trie(
+            nodes=np.zeros((1, trie.NODE_COLUMNS), np.int32),
+            cache_rows=np.empty(1, np.int32),
+            leaf_places=np.empty(0, np.int32),
+            free=np.array([trie.STUB, trie.STUB + 1]),
+            shift=grid.random_shift(projections + store.dim, rng),
+            projected=np.empty((0, projections)),
+            points=store.points[:0],
+        )
+        self._trie.nodes[trie.STUB, trie.CUT] = 2**31 - 1
+        self._scratch = np.empty((2, _TOGETHER), np.int32)
+        self._gammas = self._empty_gammas(_FEWEST_COLUMNS)
+        self._counted = False
+
+    @property
+    def nodes(self) -> trie.Nodes:
+        return self._trie.nodes
+
+    def apply(self, changes: Changes) -> None:
+        self._counted = False
+        if self._trie.points is not self._store.points:
+            self._follow_store()
+        for side in (A, B):
+            if len(changes.removed[side]):
+                trie.remove(self._trie, changes.removed[side], side, self._scratch[0])
+        for side in (A, B):
+            if len(changes.added[side]):
+                self._insert(changes.added[side], side)
+
+    def levels(self, side: int) -> Levels:
+        counted = self.current_gammas()
+        found = np.empty((2, counted.table.shape[1]), np.int64)
+        total = gammas.list_levels(counted.table, counted.columns, side, found)
+        return Levels(found[0, :total], found[1, :total])
+
+    def level_span(self) -> int:
+        """How many levels lie from the lowest at which a point is matched to the root's."""
+        levels = np.concatenate([self.levels(side).levels for side in range(self._sides)])
+        top = queries.root_level(self._trie.nodes)
+        return int(levels.max(initial=top) - levels.min(initial=top)) + 1
+
+    def matched_levels(self, slots: Slots) -> Ids:
+        levels = np.empty(len(slots), np.int64)
+        queries.matched_levels(self._trie, slots, levels)
+        return levels
+
+    def path_lengths(self, slots: Slots) -> Ids:
+        cells = np.empty(len(slots), np.int64)
+        queries.path_lengths(self._trie, slots, cells)
+        return cells
+
+    def far_points(self, side: int, below_level: int) -> Slots:
+        queue = np.empty(2 * queries.TOP_NODES + 1, np.int32)
+        found = np.empty(_MOST_FAR_POINTS, np.int32)
+        return found[: queries.far_points(self._trie, side, below_level, queue, found)]
+
+    def current_gammas(self) -> Gammas:
+        while not self._counted:
+            outcome = gammas.refresh(self._trie.nodes, self._gammas)
+            self._counted = outcome == gammas.DONE
+            if not self._counted:
+                columns = self._gammas.table.shape[1]
+                if outcome == gammas.OUT_OF_COLUMNS:
+                    columns += max(_FEWEST_COLUMNS, columns // 4)
+                self._gammas = self._empty_gammas(columns)
+        return self._gammas
+
+    def _follow_store(self) -> None:
+        old, capacity = self._trie, len(self._store.points)
+        nodes = aligned_empty((capacity + 1, trie.NODE_COLUMNS), np.int32)
+        nodes[: len(old.nodes)] = old.nodes
+        self._trie = old._replace(
+            nodes=nodes,
+            cache_rows=np.empty(capacity + 1, np.int32),
+            leaf_places=grown(old.leaf_places, capacity),
+            projected=grown(old.projected, capacity),
+            points=self._store.points,
+        )
+        self._gammas = self._empty_gammas(self._gammas.table.shape[1])
+
+    def _insert(self, slots: Slots, side: int) -> None:
+        points, projected = self._trie.points, self._trie.projected
+        if self._matrix.size:
+
+            def project(start: int, stop: int) -> None:
+                scratch = np.empty(embedding.GROUP)
+                self._project(points, slots[start:stop], self._matrix, scratch, projected)
+
+            run_ranges(project, len(slots), len(slots) * self._matrix.size * 3e-11)
+        in_order = len(slots) >= _SORT_FROM
+        if in_order:
+            slots = self._in_tree_order(projected if self._matrix.size else points, slots)
+        trie.insert(self._trie, slots, side, in_order, self._scratch)
+
+    def _in_tree_order(self, values: NDArray[Any], slots: Slots) -> Slots:
+        """Sorted inserts find their paths in the cache, and leave near cells near in memory."""
+        sample = values[slots[:: len(slots) // 64], :32].astype(np.float64)
+        extent = np.median(np.abs(sample - np.median(sample, axis=0)).max(axis=1))
+        level = max(math.frexp(extent)[1] + 2, grid.LOWEST_LEVEL + 64)
+        keys = np.empty(len(slots), np.int64)
+
+        def fill(start: int, stop: int) -> None:
+            trie.order_keys(values, slots[start:stop], self._trie.shift, level, keys[start:stop])
+
+        run_ranges(fill, len(slots), len(slots) * 30e-9)
+        keys.sort()
+        return (keys & (2**31 - 1)).astype(np.int32)
+
+    def _empty_gammas(self, columns: int) -> Gammas:
+        nodes = self._trie.nodes
+        self._trie.cache_rows.fill(trie.NO_ROW)
+        # More rows than can be in use at once. Those of vanished nodes come back here.
+        rows = 2 * (len(nodes) // gammas.LARGE + 8)
+        return Gammas(
+            table=aligned_empty((rows, columns), np.int32),
+            cache_rows=self._trie.cache_rows,
+            columns=np.full((2, trie.LEVELS), NO_COLUMN, np.int32),
+            used=np.array([1, 0]),
+            sides=self._sides,
+            queue=np.empty((len(nodes) + 2, 2), np.int32),
+        )

@@ -1,0 +1,71 @@
+"""Reads a saved tracker. `tracking.saving` has the format."""
+
+import json
+import os
+import zipfile
+import zlib
+from typing import Any
+
+from dynchamfer.core.blame import is_our_fault
+from dynchamfer.core.definitions import Definition
+from dynchamfer.dynamic.tracker import DynamicChamfer
+from dynchamfer.exact.tracker import ExactChamfer
+from dynchamfer.files.arrays import read_member
+from dynchamfer.oracles import OracleFactory, oracle_factory, saved_factory
+from dynchamfer.tracking.saving import FORMAT, VERSION
+
+_CLASSES = {kind.saved_as: kind for kind in (DynamicChamfer, ExactChamfer)}
+
+
+class _State(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        raise ValueError(f"it has no {name}")
+
+
+def _read(path: str | os.PathLike[str]) -> dict[str, Any]:
+    with open(path, "rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                state = json.loads(read_member(archive, "header").tobytes())
+                if state["format"] != FORMAT:
+                    raise KeyError("format")
+                if state["version"] == VERSION:
+                    return state | {name: read_member(archive, name) for name in state["arrays"]}
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            LookupError,
+            OSError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+        ) as error:
+            raise ValueError(
+                f"{path}: it is no saved tracker, or is cut short or damaged"
+            ) from error
+    raise ValueError(f"{path}: it has format version {state['version']}: upgrade dynchamfer")
+
+
+def load(path: str | os.PathLike[str], *, oracle: str | OracleFactory | None = None) -> Any:
+    """Read what `save` wrote. `oracle` replaces the saved one, and a user's own must be given."""
+    state = _read(path)
+    if oracle is not None:
+        if "oracle" not in state:
+            raise ValueError(f"{path}: it holds an ExactChamfer, which takes no oracle")
+        state["oracle"] = oracle_factory(oracle)
+    elif state.get("oracle", True) is None:
+        raise ValueError(f"{path}: it was saved with an oracle of your own: pass that as oracle=")
+    tracker = None
+    try:
+        if isinstance(described := state.get("oracle"), dict):
+            state["oracle"] = saved_factory(described)
+        Definition(**state["definition"])  # Unknown fields are a TypeError.
+        tracker = object.__new__(_CLASSES[state["class"]])
+        tracker.__setstate__(_State(state))
+    except (LookupError, TypeError, ValueError) as error:
+        # Until there is a tracker, only the header can be at fault.
+        if tracker is not None and is_our_fault(error):
+            raise
+        raise ValueError(f"{path}: its contents make no tracker: {error}") from error
+    return tracker

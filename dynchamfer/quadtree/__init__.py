@@ -1,1 +1,0 @@
-"""The randomly shifted quadtree and its two samplers."""

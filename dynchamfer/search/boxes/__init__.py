@@ -1,0 +1,1 @@
+"""Search by a wide tree of boxes, for points in or near few dimensions."""

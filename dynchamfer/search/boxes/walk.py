@@ -1,0 +1,290 @@
+"""Nearest neighbours in a tree of boxes, for a block of nearby queries at a time.
+
+The queries of a block sit in the lanes of a vector and walk the tree together.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dynchamfer.compiled import simd
+from dynchamfer.compiled.casts import int64, uint32, uint64
+from dynchamfer.compiled.jit import allocating_kernel, inline, subroutine
+from dynchamfer.core.inputs import Floats, Ids, Points, Slots
+from dynchamfer.search.boxes.ranks import Ranks, enter, forget, limits
+from dynchamfer.search.boxes.tree import DEEPEST, FANOUT, LEAF, SIZE, STUB, Boxes
+
+NOT_FOUND = -1
+_GAP, _ORDER = 0, 1
+_CROWD = 256
+# Below this, float32 squares have lost digits to underflow.
+_FLOAT32_TINY = 1e-30
+
+
+class Walk(NamedTuple):
+    """Scratch space for one thread."""
+
+    box: Points  # [low or high corner, axis] of the active queries
+    children: Points  # [depth, _GAP or _ORDER, lane]
+    path: Slots
+    costs: Points  # The best so far, by query.
+    places: Slots  # LEAF * leaf + lane of the best so far.
+    visits: Ids  # One entry: how many leaves have been opened.
+
+
+@allocating_kernel
+def new_walk(tree: Boxes) -> Walk:
+    dtype, depth = tree.leaves.dtype, tree.used[DEEPEST] + 1
+    # A store that straddles two cache lines cannot be forwarded to the load that follows it.
+    room = np.empty((depth + 1) * 2 * FANOUT, dtype)
+    start = simd.bytes_to_line(room) // room.itemsize
+    return Walk(
+        np.empty((2, tree.leaves.shape[1]), dtype),
+        room[start : start + depth * 2 * FANOUT].reshape(depth, 2, FANOUT),
+        np.empty(depth, np.int32),
+        np.empty(LEAF, dtype),
+        np.empty(LEAF, np.int32),
+        np.zeros(1, np.int64),
+    )
+
+
+@inline
+def add_axis(total: Any, difference: Any, l1: bool) -> Any:
+    if l1:
+        return total + simd.absolute(difference)
+    return simd.multiply_add(difference, difference, total)
+
+
+@inline
+def outside(values: Any, low: Any, high: Any) -> Any:
+    """How far each value lies outside [low, high], with a sign."""
+    return values - simd.minimum(simd.maximum(values, low), high)
+
+
+@inline
+def enclose(block: Points, active: Any, box: Points, dim: int) -> float:
+    """Find the active queries' box, and return its squared diagonal."""
+    diagonal = 0.0
+    for axis in range(dim):
+        values = simd.load(block, (axis,), LEAF)
+        box[0, axis] = simd.lowest(simd.select(active, values, simd.full(block, np.inf, LEAF)))
+        box[1, axis] = simd.highest(simd.select(active, values, simd.full(block, -np.inf, LEAF)))
+        diagonal += (box[1, axis] - box[0, axis]) ** 2
+    return diagonal
+
+
+@inline
+def open_node(tree: Boxes, node: int, walk: Walk, depth: int, dim: int, l1: bool) -> None:
+    """Note each child's gap to the queries' box, and its distance to their centre."""
+    gap = order = simd.full(tree.bounds, 0, FANOUT)
+    for axis in range(dim):
+        low = simd.load(tree.bounds, (node, axis), FANOUT)
+        high = simd.load(tree.bounds, (node, dim + axis), FANOUT)
+        least, most = walk.box[0, axis], walk.box[1, axis]
+        apart = simd.maximum(low - most, simd.full(tree.bounds, least, FANOUT) - high)
+        gap = add_axis(gap, simd.maximum(apart, 0), l1)
+        centre = simd.full(tree.bounds, least + most, FANOUT) * 0.5
+        order = add_axis(order, outside(centre, low, high), l1)
+    walk.path[depth] = node
+    simd.store(walk.children, (depth, _GAP), gap)
+    simd.store(walk.children, (depth, _ORDER), order)
+
+
+@inline
+def next_child(walk: Walk, depth: int, reach: float) -> int:
+    """Take the nearest unvisited child whose gap is below `reach`, or give -1."""
+    gap = simd.load(walk.children, (depth, _GAP), FANOUT)
+    near = gap < reach
+    if not simd.bits(near):
+        return -1
+    order = simd.load(walk.children, (depth, _ORDER), FANOUT)
+    order = simd.select(near, order, simd.full(walk.children, np.inf, FANOUT))
+    lane = simd.lowest_bit(simd.bits(order == simd.lowest(order)) & simd.bits(near))
+    taken = simd.mask_of(1 << lane, FANOUT)
+    simd.store(walk.children, (depth, _GAP), simd.select(taken, np.inf, gap))
+    return lane
+
+
+@inline
+def costs_to_box(block: Points, bounds: Points, lane: int, dim: int, l1: bool) -> Any:
+    total = simd.full(block, 0, LEAF)
+    for axis in range(dim):
+        values = simd.load(block, (axis,), LEAF)
+        total = add_axis(total, outside(values, bounds[axis, lane], bounds[dim + axis, lane]), l1)
+    return total
+
+
+@inline
+def gaps_to_queries(points: Points, box: Points, dim: int, l1: bool) -> Any:
+    total = simd.full(points, 0, LEAF)
+    for axis in range(dim):
+        values = simd.load(points, (axis,), LEAF)
+        total = add_axis(total, outside(values, box[0, axis], box[1, axis]), l1)
+    return total
+
+
+@inline
+def costs_to_point(block: Points, points: Points, lane: int, dim: int, l1: bool) -> Any:
+    total = simd.full(block, 0, LEAF)
+    for axis in range(dim):
+        total = add_axis(total, simd.load(block, (axis,), LEAF) - points[axis, uint64(lane)], l1)
+    return total
+
+
+@inline
+def is_crowd(tree: Boxes, node: int, lane: int, diagonal: float, dim: int) -> bool:
+    """Whether a child has many points in a box far smaller than the queries'.
+
+    Queries that are so spread out share no leaves, and no one order of visits suits them all.
+    """
+    if tree.node_info[tree.links[node, lane], SIZE] <= _CROWD:
+        return False
+    own = 0.0
+    for axis in range(dim):
+        own += (tree.bounds[node, dim + axis, lane] - tree.bounds[node, axis, lane]) ** 2
+    return 0 < 4 * own < diagonal
+
+
+@inline
+def _walk(
+    tree: Boxes,
+    block: Points,
+    lanes: int,
+    walk: Walk,
+    ranks: Ranks | None,
+    dim: int,
+    l1: bool,
+    slack: float,
+) -> bool:
+    """Search for the queries in the bit set `lanes`, unless they had better be split up."""
+    active = simd.mask_of(lanes, LEAF)
+    diagonal = enclose(block, active, walk.box, dim)
+    earlier = simd.load(walk.costs, (0,), LEAF)
+    best = simd.select(active, earlier, simd.full(block, -1, LEAF))
+    places = simd.load(walk.places, (0,), LEAF)
+    worst = simd.highest(best)
+    if ranks is not None:
+        forget(ranks)
+    open_node(tree, int64(tree.links[STUB, 0]), walk, 0, dim, l1)
+    depth = met = 0
+    while depth >= 0:
+        lane = next_child(walk, depth, worst)
+        if lane < 0:
+            depth -= 1
+            continue
+        node = int64(walk.path[depth])
+        hopeful = costs_to_box(block, tree.bounds[node], lane, dim, l1) * slack < best
+        if not simd.bits(hopeful):
+            continue
+        link = int64(tree.links[node, lane])
+        if link >= 0:
+            if is_crowd(tree, node, lane, diagonal, dim):
+                break
+            depth += 1
+            open_node(tree, link, walk, depth, dim, l1)
+            continue
+        points = tree.leaves[~link]
+        walk.visits[0] += 1
+        worst = simd.highest(best)  # One leaf behind, so that the next choice need not wait.
+        reach = simd.highest(simd.select(hopeful, best, simd.full(block, 0, LEAF)))
+        near = simd.bits(gaps_to_queries(points, walk.box, dim, l1) < reach)
+        while near:
+            point, near = simd.lowest_bit(near), near & (near - 1)
+            costs = costs_to_point(block, points, point, dim, l1)
+            if ranks is None:
+                places = simd.select(costs < best, LEAF * ~link + point, places)
+                best = simd.minimum(costs, best)
+            else:  # Entering a point that helps nobody is cheaper than a branch.
+                enter(ranks, costs)
+                ranks.met[uint64(met + 1)] = LEAF * ~link + point
+                met += simd.bits(costs < best) != 0
+        if ranks is not None:
+            ranks.met[0], best = met, simd.minimum(limits(ranks), best)
+    simd.store(walk.costs, (0,), simd.select(active, best, earlier))
+    simd.store(walk.places, (0,), places)
+    return depth < 0
+
+
+@inline
+def begin(walk: Walk) -> None:
+    simd.store(walk.costs, (0,), simd.full(walk.costs, np.inf, LEAF))
+    simd.store(walk.places, (0,), simd.full(walk.places, NOT_FOUND, LEAF))
+
+
+@subroutine
+def search_run(
+    tree: Boxes,
+    block: Points,
+    start: int,
+    width: int,
+    walk: Walk,
+    ranks: Ranks | None,
+    l1: bool,
+    slack: float,
+) -> int:
+    """Search for `width` queries from `start`, or for fewer if they are far apart. Says how many.
+
+    With `ranks`, `walk.costs` ends just above each query's k-th lowest cost.
+    """
+    while True:
+        lanes = ((1 << width) - 1) << start
+        if len(block) == 3 and not l1:  # The usual case gets its own unrolled copy.
+            finished = _walk(tree, block, lanes, walk, ranks, 3, False, slack)
+        else:
+            finished = _walk(tree, block, lanes, walk, ranks, len(block), l1, slack)
+        if finished:
+            return width
+        width = max(width // 4, 1)
+
+
+@subroutine
+def search_block(
+    tree: Boxes, block: Points, count: int, walk: Walk, l1: bool, slack: float
+) -> None:
+    """Leave in `walk` a neighbour for each query, within a factor `slack` of the lowest cost."""
+    begin(walk)
+    start, width = 0, count
+    while start < count:
+        width = search_run(tree, block, start, min(width, count - start), walk, None, l1, slack)
+        start += width
+
+
+@subroutine
+def _report(
+    tree: Boxes, queries: Boxes, leaf: int, walk: Walk, l1: bool, nearest: Slots, costs: Floats
+) -> bool:
+    block, trusted = queries.leaves[leaf], True
+    for lane in range(queries.leaf_info[leaf, SIZE]):
+        if walk.places[lane] == NOT_FOUND:
+            return False
+        found, place = uint64(walk.places[lane] // LEAF), uint64(walk.places[lane] % LEAF)
+        cost = 0.0
+        for axis in range(len(block)):
+            difference = np.float64(block[axis, lane]) - np.float64(tree.leaves[found, axis, place])
+            cost += abs(difference) if l1 else difference * difference
+        trusted &= (cost == 0) | (cost > _FLOAT32_TINY) | (block.itemsize == 8)
+        label = uint32(queries.labels[leaf, lane])
+        nearest[label], costs[label] = tree.labels[found, place], cost
+    return trusted
+
+
+@allocating_kernel
+def search_leaves(
+    tree: Boxes,
+    queries: Boxes,
+    leaves: tuple[int, int],
+    l1: bool,
+    slack: float,
+    nearest: Slots,
+    costs: Floats,
+) -> int:
+    """Answer a range of the query tree's leaves, by label.
+
+    Gives the number of leaves opened, or 0 if float32 lacked the range.
+    """
+    walk = new_walk(tree)
+    for leaf in range(leaves[0], leaves[1]):
+        search_block(tree, queries.leaves[leaf], queries.leaf_info[leaf, SIZE], walk, l1, slack)
+        if not _report(tree, queries, leaf, walk, l1, nearest, costs):
+            return 0
+    return walk.visits[0]

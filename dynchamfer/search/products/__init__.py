@@ -1,0 +1,1 @@
+"""Search by matrix products, for l2 in high dimensions."""

@@ -1,0 +1,1 @@
+"""Exact measures between two fixed clouds."""

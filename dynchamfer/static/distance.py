@@ -1,0 +1,96 @@
+"""The exact Chamfer distance, and related measures, between two fixed clouds."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dynchamfer.core.definitions import define
+from dynchamfer.core.inputs import Points, as_cloud, as_floats, check_coordinates
+from dynchamfer.search.clouds import Matches, whole
+from dynchamfer.search.nearest import find_nearest, find_nearest_each
+from dynchamfer.static.comparison import Comparison, chamfer_of
+
+
+def chamfer_distance(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    metric: str | None = None,
+    symmetric: bool | None = None,
+    reduction: str | None = None,
+    convention: str | None = None,
+) -> Any:
+    """CH(A, B): by default the sum, over a in A, of the Euclidean distance to the nearest b in B.
+
+    Args:
+        a, b: Clouds of shape (n, dim) and (m, dim). Either may be a batch: an array of shape
+            (clouds, n, dim), or a list of clouds of any sizes. One cloud meets each of a batch.
+        metric: "euclidean" (the default), "sqeuclidean" or "cityblock".
+        symmetric: Add the direction from B to A. False by default.
+        reduction: "sum" (the default) or "mean", for each direction.
+        convention: Another library's definition, such as "pytorch3d", in place of those three.
+
+    Returns:
+        A float, or for a batch an array with one value a pair.
+
+    >>> chamfer_distance([[0, 0], [3, 4]], [[0, 0]])
+    5.0
+    >>> chamfer_distance([[0, 0], [3, 4]], [[0, 0]], convention="pytorch3d")
+    12.5
+    """
+    definition = define(metric, symmetric, reduction, convention)
+
+    def finish(found: list[Matches]) -> float:
+        return chamfer_of([matches.costs for matches in found], definition)
+
+    values = _search_pairs(a, b, definition.metric, definition.symmetric, finish)
+    return values if type(values) is float else np.array(values, np.float64)
+
+
+def compare(a: ArrayLike, b: ArrayLike, *, metric: str = "euclidean") -> Any:
+    """Search once each way, for per-point distances, Chamfer, Hausdorff and F-score.
+
+    Takes clouds as `chamfer_distance` does. Gives a `Comparison`, or for a batch a list of them.
+
+    >>> comparison = compare([[0, 0], [3, 4]], [[0, 0]])
+    >>> comparison.a_to_b, comparison.hausdorff(), comparison.precision(1.0)
+    (array([0., 5.]), 5.0, 0.5)
+    """
+    metric = define(metric, None, None, None).metric
+    return _search_pairs(a, b, metric, True, lambda found: Comparison(metric, *found))
+
+
+def _as_clouds(values: Any, name: str) -> tuple[Any, bool]:
+    """Give a cloud, or a list or a stack of them, and whether it is such a batch."""
+    if isinstance(values, (list, tuple)) and len(values) > 0 and np.ndim(values[0]) == 2:
+        return [as_cloud(cloud, f"{name}[{index}]") for index, cloud in enumerate(values)], True
+    stack = values if type(values) is np.ndarray else as_floats(values, name)
+    if stack.ndim != 3:
+        return as_cloud(stack, name), False
+    stack = as_floats(stack, name)
+    if len(stack):
+        as_cloud(stack[0], f"{name}[0]")
+        check_coordinates(stack, name)
+    return (stack if len(stack) else []), True
+
+
+def _check_dims(first: Points, second: Points) -> None:
+    if first.shape[1] != second.shape[1]:
+        raise ValueError(f"a has {first.shape[1]} coordinates a point, and b {second.shape[1]}")
+
+
+def _search_pairs[Result](
+    a: Any, b: Any, metric: str, both_ways: bool, finish: Callable[[list[Matches]], Result]
+) -> Result | list[Result]:
+    (a, batch_a), (b, batch_b) = _as_clouds(a, "a"), _as_clouds(b, "b")
+    if not (batch_a or batch_b):
+        _check_dims(a, b)
+        return finish(find_nearest(whole(a), whole(b), metric, both_ways))
+    if batch_a and batch_b and len(a) != len(b):
+        raise ValueError(f"a has {len(a)} clouds and b has {len(b)}")
+    firsts, seconds = a if batch_a else [a] * len(b), b if batch_b else [b] * len(a)
+    for pair in zip(firsts, seconds, strict=True):
+        _check_dims(*pair)
+    return find_nearest_each(firsts, seconds, metric, both_ways, finish)
