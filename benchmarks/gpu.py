@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,16 +44,18 @@ def replayed(step: Step) -> Step:
         step()
     with torch.cuda.graph(graph, stream=stream):
         step()
-    return lambda kept_alive=step: graph.replay()
+    return partial(lambda kept_alive: graph.replay(), step)
 
 
 def race(
     label: str, x: Tensor, y: Tensor, baselines: Mapping[str, Loss], prepare: Callable[[Step], Step]
 ) -> Row:
+    wait: Step = torch.cuda.synchronize
+
     def waited_for(loss: Loss) -> Step:
         step = prepare(both_passes(loss, x, y))
         step()
-        return lambda: (step(), x.is_cuda and torch.cuda.synchronize())
+        return (lambda: (step(), wait())) if x.is_cuda else step
 
     (expected,) = both_passes(LOSSES["chamfer"], x, y)()
     for loss in baselines.values():

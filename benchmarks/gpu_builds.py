@@ -8,9 +8,12 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
+import numpy as np
 import torch
 import triton
+import triton.language as tl
 from triton.backends.compiler import GPUTarget
+from triton.runtime.interpreter import TensorHandle
 
 from geodesic.runtime import backends
 from geodesic.runtime.launch import OPTIONS, Kernel
@@ -39,6 +42,17 @@ def as_on_a_gpu() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def quick_interpreter() -> Iterator[None]:
+    """Let NumPy do `tl.sort`, which Triton's interpreter does a number at a time."""
+
+    def sort(values: tl.tensor) -> tl.tensor:
+        return tl.tensor(TensorHandle(np.sort(values.handle.data), values.dtype), values.type)
+
+    with patch.object(tl, "sort", sort), np.errstate(all="ignore"):  # Padding is infinite.
+        yield
+
+
 def launches_of(step: Callable[[], Any]) -> list[Launch]:
     """What a step on CPU tensors would launch on a GPU. No kernel runs."""
     found: list[Launch] = []
@@ -53,7 +67,7 @@ def launches_of(step: Callable[[], Any]) -> list[Launch]:
 
 def build(launch: Launch, capability: int = 90) -> Any:
     function, signature, constants, hints = launch.kernel.function, {}, {}, {}
-    values = *launch.tensors, *launch.numbers, *launch.constants
+    values: tuple[Any, ...] = *launch.tensors, *launch.numbers, *launch.constants
     for position, (parameter, value) in enumerate(zip(function.params, values, strict=True)):
         if parameter.is_constexpr or value is None:
             signature[parameter.name], constants[parameter.name] = "constexpr", value

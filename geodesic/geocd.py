@@ -33,12 +33,13 @@ def geocd_loss(
 
     A geodesic distance is the shortest path of at most `hops` edges in the k-nearest-neighbour
     graph over both clouds. The value is that of `reference.geocd`, and is usually negative.
+    With T the temperature, a point's softmin is -T log sum exp(-d / T) over the other cloud.
 
     Args:
         x, y: The prediction and the target, of shapes (B, N, D) and (B, M, D), or one pair.
         fill: The distance of a pair with no path, and the cap on every other.
         scale: Lengths are divided by this. "auto" is the longest side of the target's box.
-        temperature: T in the softmin, -T log sum exp(-d / T).
+        temperature: T in the softmin.
         mask: The paper's masking. A point with an edge at most this long to the other cloud
             takes no second hop, but still relays other points' paths.
         undirected: Let paths follow edges both ways, as the authors' code does.
@@ -76,6 +77,9 @@ def anchored_geocd_loss(
     weights: Tensor | None = None,
 ) -> Any:
     """A GeoCD that trains from random weights. Its value is that of `reference.anchored_geocd`.
+
+    A direction adds: RMS nearest distance + weight * spacing * mean(across - repulsion * within),
+    where `across` and `within` are a point's softmins over the other cloud and over its own.
 
     The anchor, each direction's root mean square nearest distance, pulls on every point. The
     geodesic term acts within a few spacings, where a spacing is the mean distance from a target
@@ -130,8 +134,8 @@ def _anchor(pair: Pair, summing: Summing) -> Tensor:
     roots = root(torch.stack(means))
     if summing.points == "mean":
         return roots.sum(dim=0)
-    divisors = by_point(*roots.masked_fill(roots == 0, 1), squares, n)
-    return summing.apply(squares / divisors, x, y)
+    of_x, of_y = roots.masked_fill(roots == 0, 1)
+    return summing.apply(squares / by_point(of_x, of_y, squares, n), x, y)
 
 
 def _scales(target: Clouds, scale: Scale) -> Tensor:

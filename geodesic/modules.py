@@ -4,13 +4,14 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from torch import Tensor, nn
+import torch
+from torch import Tensor
 
 from geodesic.chamfer import chamfer_loss
 from geodesic.geocd import anchored_geocd_loss, geocd_loss
 
 
-class _Loss(nn.Module):
+class _Loss(torch.nn.Module):
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         super().__init__()
         inspect.signature(function).bind(None, None, **options)
@@ -25,21 +26,33 @@ class _Loss(nn.Module):
 
 
 class GeoCDLoss(_Loss):
-    """`geocd_loss` with fixed options."""
+    """`geocd_loss` with fixed options. Its docstring has the formula, shapes and arguments.
+
+    >>> GeoCDLoss(scale=1.0)(torch.zeros(1, 2), torch.tensor([[0.3, 0.4]]))
+    tensor(1.)
+    """
 
     def __init__(self, **options: Any) -> None:
         super().__init__(geocd_loss, options)
 
 
 class AnchoredGeoCDLoss(_Loss):
-    """`anchored_geocd_loss` with fixed options."""
+    """`anchored_geocd_loss` with fixed options, which has the formula, shapes and arguments.
+
+    >>> AnchoredGeoCDLoss(weight=0)(torch.zeros(1, 2), torch.tensor([[3.0, 4.0]]))
+    tensor(10.)
+    """
 
     def __init__(self, **options: Any) -> None:
         super().__init__(anchored_geocd_loss, options)
 
 
 class ChamferLoss(_Loss):
-    """`chamfer_loss` with fixed options."""
+    """`chamfer_loss` with fixed options. Its docstring has the formula, shapes and arguments.
+
+    >>> ChamferLoss(metric="cityblock")(torch.zeros(1, 2), torch.tensor([[3.0, 4.0]]))
+    tensor(14.)
+    """
 
     def __init__(self, **options: Any) -> None:
         super().__init__(chamfer_loss, options)

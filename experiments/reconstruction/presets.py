@@ -29,7 +29,7 @@ LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "CD": chamfer_loss,
     "unsquared CD": partial(chamfer_loss, metric="euclidean"),
     "GeoCD": geocd_loss,
-    "GeoCD as released": partial(geocd_loss, hops=1, fill=1e6, undirected=True),
+    "GeoCD as released": partial(geocd_loss, hops=1, fill=1e6, scale=1.0, undirected=True),
     "GeoCD k=3": partial(geocd_loss, k=3),
     "GeoCD k=10": partial(geocd_loss, k=10),
     # These two have the best options of those tried on ShapeNetPart's validation split.

@@ -81,7 +81,7 @@ class _ByKernels(torch.autograd.Function):
         again = torch.is_grad_enabled()
         with torch.enable_grad():
             # A view keeps y's part in the scale, or in x, from being counted twice.
-            inputs = [each if each is None else each.view_as(each) for each in (x, y, scales)]
+            inputs: Any = [each if each is None else each.view_as(each) for each in (x, y, scales)]
             clouds = Clouds(inputs[0], x_lengths), Clouds(inputs[1], y_lengths)
             values, _ = forms.by_tensors(*clouds, inputs[2], *forms.options)
         asked = [each for each, is_wanted in zip(inputs, wanted, strict=False) if is_wanted]

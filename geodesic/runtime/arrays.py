@@ -24,8 +24,7 @@ def as_arrays(x: Clouds, y: Clouds) -> Arrays:
     arrays = Arrays(
         x.points.numpy(force=True), y.points.numpy(force=True), np.empty((len(x.points), 2), int)
     )
-    for side, clouds in enumerate((x, y)):
-        points = arrays[side]
+    for side, (clouds, points) in enumerate(((x, arrays.x), (y, arrays.y))):
         if clouds.lengths is None:
             arrays.sizes[:, side] = points.shape[1]
         else:

@@ -9,6 +9,14 @@ from tests.geodesic.losses import LOSSES
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 
 
+@pytest.fixture(autouse=INTERPRETED)
+def interpreter():
+    from benchmarks.gpu_builds import quick_interpreter
+
+    with quick_interpreter():
+        yield
+
+
 @pytest.fixture(params=LOSSES)
 def loss(request):
     return LOSSES[request.param]

@@ -106,6 +106,14 @@ def hard_cloud(kind, size, seed):
     return Clouds(points, torch.tensor([size, size // 3]))
 
 
+@pytest.mark.parametrize("kind", ["copies", "knot"])
+def test_clouds_sorted_as_a_whole_lose_no_neighbour(other_device, monkeypatch, kind):
+    pytest.importorskip("triton")
+    monkeypatch.setattr("geodesic.search.tiles._MOST_OVERLAPPING", 0)
+    x, y = hard_cloud(kind, 260, 0), hard_cloud(kind, 40, 1)
+    assert_same_nearest(x, y, Measure("euclidean"), other_device)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("kind", ["uniform", "copies", "flat", "apart", "one point", "knot"])
 @pytest.mark.parametrize("sizes", [(1000, 2048), (9000, 300), (40_000, 17_000), (600_000, 70_000)])
