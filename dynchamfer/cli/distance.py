@@ -14,6 +14,7 @@ from tqdm import tqdm
 from dynchamfer.cli import outputs, progress
 from dynchamfer.cli.sources import Source, check_same_dim
 from dynchamfer.core.definitions import define
+from dynchamfer.core.metrics import METRICS
 from dynchamfer.files.points import PointFile, point_files
 from dynchamfer.static.comparison import Comparison
 from dynchamfer.static.distance import compare
@@ -64,7 +65,7 @@ def _measure(
 ) -> _Measured:
     first, second = a.read(paths[0]), b.read(paths[1])
     check_same_dim(paths[0], first.points, paths[1], second.points)
-    l1 = define(**options).metric == "cityblock"
+    l1 = METRICS[define(**options).metric].l1
     with progress.waiting("Searching"):
         comparison = compare(first.points, second.points, metric="cityblock" if l1 else "euclidean")
     if threshold is None:

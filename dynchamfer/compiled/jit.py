@@ -29,10 +29,12 @@ def _decorator(cached: bool, allocates: bool = False, **options: Any) -> _Decora
 kernel = _decorator(cached=True, fastmath=False)
 allocating_kernel = _decorator(cached=True, allocates=True, fastmath=False)
 # May reorder a sum so that it vectorises. NaN and infinity keep their meaning.
-summing_kernel = _decorator(cached=True, fastmath={"reassoc", "contract", "nsz"})
-# Only other kernels can call these two. They must not return an array to an allocating kernel.
+_REORDER = {"reassoc", "contract", "nsz"}
+summing_kernel = _decorator(cached=True, fastmath=_REORDER)
+# Only other kernels can call these. They must not return an array to an allocating kernel.
 subroutine = _decorator(cached=False, fastmath=False)
 inline = _decorator(cached=False, fastmath=False, forceinline=True)
+summing_inline = _decorator(cached=False, fastmath=_REORDER, forceinline=True)
 
 
 def interpreted[Function: Callable[..., Any]](compiled: Function) -> Function:

@@ -5,9 +5,8 @@ from functools import cached_property
 from itertools import product
 
 from dynchamfer.core.inputs import check_choice
+from dynchamfer.core.metrics import METRICS
 
-METRICS = ("euclidean", "sqeuclidean", "cityblock")
-_METRIC_WORDS = dict(zip(METRICS, ("Euclidean", "squared Euclidean", "Manhattan"), strict=True))
 REDUCTIONS = ("sum", "mean")
 
 A, B = 0, 1
@@ -28,7 +27,7 @@ class Definition:
         check_choice(self.reduction, "reduction", REDUCTIONS)
 
     def __str__(self) -> str:
-        one_way = f"{self.reduction} of {_METRIC_WORDS[self.metric]} distances from A to B"
+        one_way = f"{self.reduction} of {METRICS[self.metric].words} distances from A to B"
         whole = one_way + ", plus that from B to A" * self.symmetric
         return whole if self.factor == 1 else f"{self.factor:g} x ({whole})"
 
@@ -36,11 +35,6 @@ class Definition:
     def sources(self) -> tuple[int, ...]:
         """The sets whose points look for a neighbour."""
         return (A, B) if self.symmetric else (A,)
-
-    @property
-    def power(self) -> int:
-        """How a distance grows with the clouds' scale."""
-        return 2 if self.metric == "sqeuclidean" else 1
 
     def weight(self, source_size: int) -> float:
         """What one direction's sum is multiplied by."""

@@ -65,7 +65,7 @@ class TreeProbe:
 
     def total_weight(self) -> float:
         """W, the sum of the weights."""
-        power = self._tracker.definition.power
+        power = self._tracker._metric.power
         return sum(count * side**power for side, count in self.level_counts().items())
 
     def cells_above(self, ids: ArrayLike) -> Ids:

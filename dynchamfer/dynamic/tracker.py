@@ -146,8 +146,10 @@ class DynamicChamfer(Tracker):
         check_fraction(confidence, "confidence")
         if not 0 <= alpha < math.inf:
             raise ValueError(f"alpha must be finite and not negative, not {alpha!r}")
-        if self.definition.metric == "sqeuclidean":
-            raise ValueError("the theorem does not cover sqeuclidean: use estimate(rel_error=...)")
+        if self._metric.power != 1:
+            raise ValueError(
+                f"the theorem does not cover {self.definition.metric}: use estimate(rel_error=...)"
+            )
         with self._lock:
             directions = self._directions()
             # Each direction can fail in three ways: by its stretch, its weight W, or its draws.
@@ -191,7 +193,7 @@ class DynamicChamfer(Tracker):
         return self.__getstate__() | {"oracle": describe_factory(self._make_oracle)}
 
     def _configure(self, oracle: str | OracleFactory, projections: Projections, seed: int) -> None:
-        self.projections = projection_count(projections, self.dim, self.definition.metric)
+        self.projections = projection_count(projections, self.dim, self._metric)
         self._fits_subspace = projections == "auto" and self.projections > 0
         self._basis = np.empty((0, self.dim))
         self._next_fit = 0  # An id.
@@ -203,7 +205,7 @@ class DynamicChamfer(Tracker):
         """How far the tree's l1 distances can be from proportional to the metric's."""
         if self.projections:
             return 3.0 + 2 * subspace.WEIGHT * self._fits_subspace
-        return 1.0 if self.definition.metric == "cityblock" else math.sqrt(self.dim)
+        return 1.0 if self._metric.l1 else math.sqrt(self.dim)
 
     def _clear_indexes(self) -> None:
         self._clear_tree()
@@ -237,7 +239,7 @@ class DynamicChamfer(Tracker):
         # Reading the levels recounts the tree's caches, which Ctrl-C must not leave half done.
         self._indexes_are_whole = False
         directions = [
-            Direction(self._tree, source, sizes[source], oracle, self.definition.power)
+            Direction(self._tree, source, sizes[source], oracle, self._metric.power)
             for source, oracle in enumerate(self._oracles)
         ]
         self._indexes_are_whole = True

@@ -7,6 +7,7 @@ from dynchamfer.compiled.jit import interpreted
 from dynchamfer.compiled.simd import aligned_empty
 from dynchamfer.core.definitions import A, B, Definition
 from dynchamfer.core.inputs import Floats, Slots
+from dynchamfer.core.metrics import METRICS
 from dynchamfer.exact import local_kernels, matching
 from dynchamfer.exact.local_kernels import Reach
 from dynchamfer.exact.matching import Matching
@@ -23,7 +24,7 @@ class LocalMender:
 
     def __init__(self, store: PointStore, current: Matching, definition: Definition) -> None:
         self.points, self._matching, self._sources = store.points, current, definition.sources
-        self._l1 = definition.metric == "cityblock"
+        self._l1 = METRICS[definition.metric].l1
         self._restructure = FixedTypes(local_kernels.restructure)
         self._mend_kernel = FixedTypes(local_kernels.mend)
         self._indexes = [BoxIndex(store, side, self._l1) for side in (A, B)]

@@ -10,10 +10,11 @@ from dynchamfer.compiled import simd
 from dynchamfer.compiled.casts import int64, uint64
 from dynchamfer.compiled.jit import allocating_kernel, inline, kernel, subroutine
 from dynchamfer.core.inputs import Floats, Ids, Points, Slots
+from dynchamfer.core.metrics import add_axis, ordered_cost
 from dynchamfer.exact.matching import Matching, replace_cost
 from dynchamfer.search.boxes import updates
 from dynchamfer.search.boxes.tree import FANOUT, LEAF, LEAVES, NODES, PLACE, SIZE, STUB, Boxes
-from dynchamfer.search.boxes.walk import Walk, add_axis, outside, search_block
+from dynchamfer.search.boxes.walk import Walk, outside, search_block
 
 # A stored cost may have been summed in another order than here.
 _SHRINK = 1 - 1e-12
@@ -185,10 +186,7 @@ def _capture(
     matching: Matching, side: int, tree: Boxes, reach: Reach, places: Slots, point: Floats, l1: bool
 ) -> None:
     for place in places:
-        cost = 0.0
-        for axis in range(len(point)):
-            difference = tree.leaves[place // LEAF, axis, place % LEAF] - point[axis]
-            cost += abs(difference) if l1 else difference * difference
+        cost = ordered_cost(tree.leaves[place // LEAF, :, place % LEAF], point, len(point), l1)
         _set_cost(matching, side, tree, reach, int64(place), cost)
     _spread_each(tree, reach, places)
 

@@ -4,7 +4,6 @@ The sum is a fixed-point integer in 32-bit limbs that spans all of float64. Taki
 undoes putting it in exactly, so the total cannot drift.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from dynchamfer.compiled.casts import int64
 from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.compiled.simd import float_bits
 from dynchamfer.core.inputs import Floats, Ids, Slots
+from dynchamfer.core.metrics import Metric, distance_of
 from dynchamfer.tracking.store import grown
 
 NONE = -1
@@ -27,12 +27,12 @@ class Matching(NamedTuple):
     neighbours: Slots
     costs: Floats
     limbs: Ids  # [side, limb]
-    rooted: bool  # Whether a distance is its cost's square root.
+    rooted: bool  # As in `Metric`.
 
 
-def empty_matching(metric: str) -> Matching:
+def empty_matching(metric: Metric) -> Matching:
     limbs = np.zeros((2, _LIMBS), np.int64)
-    return Matching(np.empty(0, np.int32), np.empty(0), limbs, metric == "euclidean")
+    return Matching(np.empty(0, np.int32), np.empty(0), limbs, metric.rooted)
 
 
 def with_capacity(matching: Matching, capacity: int) -> Matching:
@@ -44,7 +44,7 @@ def with_capacity(matching: Matching, capacity: int) -> Matching:
 
 @inline
 def _accumulate(matching: Matching, side: int, cost: float, sign: int) -> None:
-    raw = float_bits(math.sqrt(cost) if matching.rooted else cost)
+    raw = float_bits(distance_of(cost, matching.rooted))
     position = max((raw >> 52) - 1, 0)
     mantissa = raw - (position << 52)
     limbs, limb, offset = matching.limbs[side], position // _LIMB_BITS, position % _LIMB_BITS

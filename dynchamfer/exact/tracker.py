@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from dynchamfer.core.definitions import A, B, define
-from dynchamfer.core.distances import to_distances
 from dynchamfer.core.inputs import Floats, Ids, Slots, as_count
 from dynchamfer.exact import matching
 from dynchamfer.exact.local import LocalMender
@@ -69,7 +68,7 @@ class ExactChamfer(Tracker):
             sides = [self._members(side) for side in self.definition.sources]
             slots = np.concatenate(sides)
             ids = self._store.ids[slots]
-            distances = to_distances(self._matching.costs[slots], self.definition.metric)
+            distances = self._metric.distances(self._matching.costs[slots])
         sizes = [len(side) for side in sides]
         shares = distances * np.repeat([self.definition.weight(size) for size in sizes], sizes)
         least = np.partition(shares, -k)[-k] if 0 < k < len(shares) else 0.0
@@ -78,7 +77,7 @@ class ExactChamfer(Tracker):
         return Farthest(ids[top], distances[top])
 
     def _clear_indexes(self) -> None:
-        self._matching = matching.empty_matching(self.definition.metric)
+        self._matching = matching.empty_matching(self._metric)
         self._local: LocalMender | None = None
         self._known_members: dict[int, Slots] = {}
 
@@ -132,12 +131,12 @@ class ExactChamfer(Tracker):
 
     def _match(self, side: int, sources: Slots, targets: Slots, only_nearer: bool) -> None:
         if len(sources) and len(targets):
-            points, metric = self._store.points, self.definition.metric
+            points, metric = self._store.points, self._metric
             (found,) = find_nearest(Cloud(points, sources), Cloud(points, targets), metric, False)
             matching.assign(self._matching, side, sources, *found, only_nearer)
 
     def _match_all(self) -> None:
         a, b = (Cloud(self._store.points, self._members(side)) for side in (A, B))
-        found = find_nearest(a, b, self.definition.metric, self.definition.symmetric)
+        found = find_nearest(a, b, self._metric, self.definition.symmetric)
         for side, matches in enumerate(found):
             matching.assign(self._matching, side, self._members(side), *matches, False)

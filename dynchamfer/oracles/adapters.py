@@ -3,8 +3,8 @@
 import numpy as np
 
 from dynchamfer.core.definitions import Definition
-from dynchamfer.core.distances import paired_distances, to_distances
 from dynchamfer.core.inputs import Floats, Slots
+from dynchamfer.core.metrics import METRICS, Metric
 from dynchamfer.oracles import OracleFactory
 from dynchamfer.oracles.exact import Certified, make_index
 from dynchamfer.oracles.protocol import Oracle
@@ -17,7 +17,7 @@ _BATCH_BYTES = 1 << 26
 class IndexAdapter:
     """The built-in exact search, working on the tracker's own store in place of a copy."""
 
-    def __init__(self, store: PointStore, side: int, eps: float, metric: str) -> None:
+    def __init__(self, store: PointStore, side: int, eps: float, metric: Metric) -> None:
         self._store, self._side, self._metric = store, side, metric
         self._index, self.exact = make_index(store, side, metric, eps), eps == 0
 
@@ -30,13 +30,13 @@ class IndexAdapter:
         if not len(slots):
             return np.empty(0)
         matches = self._index.nearest(Cloud(self._store.points, slots))
-        return to_distances(matches.costs, self._metric)
+        return self._metric.distances(matches.costs)
 
 
 class OracleAdapter:
     """Any oracle, through its public methods. Its answers are checked, and measured here."""
 
-    def __init__(self, store: PointStore, side: int, oracle: Oracle, metric: str) -> None:
+    def __init__(self, store: PointStore, side: int, oracle: Oracle, metric: Metric) -> None:
         if not all(hasattr(oracle, name) for name in ("add", "remove", "nearest", "exact")):
             raise TypeError("an oracle must have add, remove, nearest and exact")
         self._store, self._side, self.oracle, self._metric = store, side, oracle, metric
@@ -71,7 +71,7 @@ class OracleAdapter:
             neighbours = self._store.find(np.ascontiguousarray(ids, np.int64), self._side)
         except KeyError as error:
             raise ValueError(f"the oracle named no point of its set: {error.args[0]}") from None
-        return paired_distances(points, slots, points, neighbours, self._metric)
+        return self._metric.between(points, slots, points, neighbours)
 
 
 Adapter = IndexAdapter | OracleAdapter
@@ -81,10 +81,10 @@ def make_oracles(
     store: PointStore, factory: OracleFactory, definition: Definition
 ) -> list[Adapter]:
     """For each direction, a new oracle over the set that it searches."""
-    sides, metric = [1 - source for source in definition.sources], definition.metric
+    sides, metric = [1 - source for source in definition.sources], METRICS[definition.metric]
     if isinstance(factory, Certified):
         return [IndexAdapter(store, side, factory.eps, metric) for side in sides]
-    oracles = [factory(store.dim, metric) for _ in sides]
+    oracles = [factory(store.dim, definition.metric) for _ in sides]
     if len(set(map(id, oracles))) < len(oracles):
         raise ValueError("the oracle factory must make a new oracle on each call")
     return [OracleAdapter(store, *each, metric) for each in zip(sides, oracles, strict=True)]

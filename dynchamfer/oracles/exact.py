@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from dynchamfer.core.definitions import B
 from dynchamfer.core.inputs import Points, Slots
+from dynchamfer.core.metrics import Metric
 from dynchamfer.oracles.protocol import StoredOracle
 from dynchamfer.search.boxes.index import BoxIndex
 from dynchamfer.search.clouds import whole
@@ -17,13 +18,11 @@ _MOST_L1_BOX_DIMS = 24
 
 
 def make_index(
-    store: PointStore, side: int, metric: str, eps: float
+    store: PointStore, side: int, metric: Metric, eps: float
 ) -> BoxIndex | ProductIndex | ScanIndex:
-    l1 = metric == "cityblock"
-    if eps or store.dim <= (_MOST_L1_BOX_DIMS if l1 else MOST_BOX_DIMS):
-        slack = (1.0 + eps) ** 2 if metric == "euclidean" else 1.0 + eps
-        return BoxIndex(store, side, l1, slack)
-    return ScanIndex(store) if l1 else ProductIndex(store, side)
+    if eps or store.dim <= (_MOST_L1_BOX_DIMS if metric.l1 else MOST_BOX_DIMS):
+        return BoxIndex(store, side, metric.l1, metric.cost_ratio(1.0 + eps))
+    return ScanIndex(store) if metric.l1 else ProductIndex(store, side)
 
 
 class ExactOracle(StoredOracle):
@@ -40,7 +39,7 @@ class ExactOracle(StoredOracle):
         self._clear_index()
 
     def _clear_index(self) -> None:
-        self._index = make_index(self._store, B, self.metric, self._eps)
+        self._index = make_index(self._store, B, self._metric, self._eps)
 
     def _update(self, removed: Slots, added: Slots) -> None:
         self._index.update(removed, added)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dynchamfer.core.centre import robust_centre
 from dynchamfer.core.definitions import B
-from dynchamfer.core.distances import paired_distances, robust_centre
 from dynchamfer.core.inputs import Points, Slots, as_count
 from dynchamfer.oracles.faiss_parts import MISS, Flat, Graph, InvertedFile, Part, Vectors
 from dynchamfer.oracles.protocol import StoredOracle
@@ -20,6 +20,8 @@ _CANDIDATES = 4
 _LARGEST_VALUE = 1e15  # Squares stay inside float32.
 _CONVERT_ROWS = 8192
 
+_MakeIndex = Callable[[Vectors, bool], Part]  # From the points, and whether the cost is l1.
+
 
 class FaissOracle(StoredOracle):
     """FAISS nominates a few neighbours, and the coordinates decide among them.
@@ -30,7 +32,7 @@ class FaissOracle(StoredOracle):
 
     exact = False
 
-    def __init__(self, dim: int, metric: str, make_index: Callable[[Vectors], Part] | None) -> None:
+    def __init__(self, dim: int, metric: str, make_index: _MakeIndex | None) -> None:
         super().__init__(dim, metric)
         self._make_index = make_index
         self._clear_index()
@@ -64,7 +66,7 @@ class FaissOracle(StoredOracle):
     def _rebuild(self) -> None:
         points, slots = self._store.points, self._store.slots(B)
         self._built_size, self._changes = len(slots), 0
-        self._buffer = Flat(self.dim, self.metric == "cityblock")
+        self._buffer = Flat(self.dim, self._metric.l1)
         self._index = None
         if not len(slots):
             return
@@ -73,7 +75,7 @@ class FaissOracle(StoredOracle):
         self._scale = 1 / spread if spread > 1e-100 else 1.0
         vectors = self._vectors(points, slots)
         if self._make_index is not None and len(slots) >= _SMALLEST_INDEX:
-            self._index = self._make_index(vectors)
+            self._index = self._make_index(vectors, self._metric.l1)
         (self._buffer if self._index is None else self._index).add(slots, vectors)
         self._in_index[slots] = self._index is not None
 
@@ -94,13 +96,13 @@ class FaissOracle(StoredOracle):
         found = candidates != MISS
         distances = np.full(candidates.shape, np.inf)
         askers = found.nonzero()[0].astype(np.int32)
-        distances[found] = paired_distances(queries, askers, points, candidates[found], self.metric)
+        distances[found] = self._metric.between(queries, askers, points, candidates[found])
         nearest = candidates[rows, distances.argmin(axis=1)]
         # An index can miss although it has points. The buffer's best says nothing then.
         missed = rows[~found[:, 0]]
         if len(missed):
             everything = Cloud(points, self._store.slots(B))
-            (exact,) = find_nearest(Cloud(queries, missed), everything, self.metric, False)
+            (exact,) = find_nearest(Cloud(queries, missed), everything, self._metric, False)
             nearest[missed] = exact.rows
         return nearest
 
@@ -129,9 +131,8 @@ class FaissIVF:
             as_count(self.nlist, "nlist", 1)
 
     def __call__(self, dim: int, metric: str) -> FaissOracle:
-        l1 = metric == "cityblock"
         return FaissOracle(
-            dim, metric, lambda data: InvertedFile(data, l1, self.nlist, self.nprobe)
+            dim, metric, lambda data, l1: InvertedFile(data, l1, self.nlist, self.nprobe)
         )
 
 
@@ -149,5 +150,5 @@ class FaissHNSW:
         as_count(self.ef_search, "ef_search", 1, 2**16)
 
     def __call__(self, dim: int, metric: str) -> FaissOracle:
-        settings = metric == "cityblock", self.m, self.ef_construction, self.ef_search
-        return FaissOracle(dim, metric, lambda _: Graph(dim, *settings))
+        settings = self.m, self.ef_construction, self.ef_search
+        return FaissOracle(dim, metric, lambda _, l1: Graph(dim, l1, *settings))

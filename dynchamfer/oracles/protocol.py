@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dynchamfer.core.definitions import METRICS, B
+from dynchamfer.core.definitions import B
 from dynchamfer.core.inputs import (
     Ids,
     Points,
@@ -17,6 +17,7 @@ from dynchamfer.core.inputs import (
     check_choice,
     check_coordinates,
 )
+from dynchamfer.core.metrics import METRICS
 from dynchamfer.tracking.store import PointStore
 
 
@@ -46,6 +47,7 @@ class StoredOracle(ABC):
     def __init__(self, dim: int, metric: str) -> None:
         check_choice(metric, "metric", METRICS)
         self.dim, self.metric = as_count(dim, "dim", 1), metric
+        self._metric = METRICS[metric]
         self._store = PointStore(self.dim)
         self._index_is_whole = True
 

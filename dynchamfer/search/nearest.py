@@ -7,6 +7,7 @@ import numpy as np
 
 from dynchamfer.compiled.threads import run_each
 from dynchamfer.core.inputs import Points
+from dynchamfer.core.metrics import Metric
 from dynchamfer.search import scan
 from dynchamfer.search.boxes import index as box_index
 from dynchamfer.search.clouds import Cloud, Matches, compact, room_for, whole
@@ -44,9 +45,9 @@ def _by_boxes(
     return found
 
 
-def find_nearest(first: Cloud, second: Cloud, metric: str, both_ways: bool) -> list[Matches]:
+def find_nearest(first: Cloud, second: Cloud, metric: Metric, both_ways: bool) -> list[Matches]:
     """Match each point of `first` in `second`, and with `both_ways` the reverse as well."""
-    l1, dim, n, m = metric == "cityblock", first.points.shape[1], len(first.rows), len(second.rows)
+    l1, dim, n, m = metric.l1, first.points.shape[1], len(first.rows), len(second.rows)
     itemsize = max(first.points.itemsize, second.points.itemsize)
     scanning = scan.seconds(n, m, dim, itemsize)
     if scanning > _SETUP_SECONDS:
@@ -70,13 +71,13 @@ def find_nearest(first: Cloud, second: Cloud, metric: str, both_ways: bool) -> l
 def find_nearest_each[Result](
     firsts: Points | list[Points],
     seconds: Points | list[Points],
-    metric: str,
+    metric: Metric,
     both_ways: bool,
     finish: Callable[[list[Matches]], Result],
 ) -> list[Result]:
     """`finish(find_nearest(...))` for each pair of clouds."""
     if isinstance(firsts, np.ndarray) and isinstance(seconds, np.ndarray):
-        itemsize, l1 = max(firsts.itemsize, seconds.itemsize), metric == "cityblock"
+        itemsize, l1 = max(firsts.itemsize, seconds.itemsize), metric.l1
         scanning = scan.seconds(firsts.shape[1], seconds.shape[1], firsts.shape[2], itemsize)
         if scanning < 2 * _SETUP_SECONDS:
             ways = [(firsts, seconds), (seconds, firsts)][: 1 + both_ways]

@@ -13,9 +13,8 @@ from dynchamfer.compiled import simd
 from dynchamfer.compiled.casts import int64
 from dynchamfer.compiled.jit import allocating_kernel, inline, subroutine, summing_kernel
 from dynchamfer.compiled.threads import WORTH_SPLITTING, run_ranges
-from dynchamfer.core.distances import pair_cost
 from dynchamfer.core.inputs import Floats, Points, Slots
-from dynchamfer.search.boxes.walk import add_axis
+from dynchamfer.core.metrics import add_axis, pair_cost
 from dynchamfer.search.clouds import Cloud, Matches, room_for
 from dynchamfer.search.products.tile import LANES
 from dynchamfer.tracking.store import PointStore

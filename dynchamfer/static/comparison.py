@@ -6,15 +6,15 @@ from functools import cached_property
 import numpy as np
 
 from dynchamfer.core.definitions import A, B, Definition, define
-from dynchamfer.core.distances import to_distances, total_distance
 from dynchamfer.core.inputs import Floats
+from dynchamfer.core.metrics import METRICS
 from dynchamfer.search.clouds import Matches
 
 
 def chamfer_of(costs: Sequence[Floats], definition: Definition) -> float:
-    value, root = 0.0, definition.metric == "euclidean"
+    value, metric = 0.0, METRICS[definition.metric]
     for side in definition.sources:
-        value += definition.weight(len(costs[side])) * total_distance(costs[side], root)
+        value += definition.weight(len(costs[side])) * metric.total(costs[side])
     return value
 
 
@@ -31,7 +31,7 @@ class Comparison:
     def __init__(self, metric: str, forward: Matches, backward: Matches) -> None:
         self.metric = metric
         self._costs = forward.costs, backward.costs
-        self._distances = [to_distances(costs, metric) for costs in self._costs]
+        self._distances = [METRICS[metric].distances(costs) for costs in self._costs]
         self.nearest_in_b = forward.rows.astype(np.int64)
         self.nearest_in_a = backward.rows.astype(np.int64)
 
@@ -55,7 +55,7 @@ class Comparison:
         if metric is None and convention is None:
             metric = self.metric
         definition = define(metric, symmetric, reduction, convention)
-        if (definition.metric == "cityblock") != (self.metric == "cityblock"):
+        if METRICS[definition.metric].l1 != METRICS[self.metric].l1:
             raise ValueError(
                 f"{definition.metric} has other neighbours than {self.metric}: "
                 f"use compare(a, b, metric={definition.metric!r})"

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from dynchamfer.core.definitions import define
 from dynchamfer.core.inputs import Points, as_cloud, as_floats, check_coordinates
+from dynchamfer.core.metrics import METRICS
 from dynchamfer.search.clouds import Matches, whole
 from dynchamfer.search.nearest import find_nearest, find_nearest_each
 from dynchamfer.static.comparison import Comparison, chamfer_of
@@ -87,10 +88,10 @@ def _search_pairs[Result](
     (a, batch_a), (b, batch_b) = _as_clouds(a, "a"), _as_clouds(b, "b")
     if not (batch_a or batch_b):
         _check_dims(a, b)
-        return finish(find_nearest(whole(a), whole(b), metric, both_ways))
+        return finish(find_nearest(whole(a), whole(b), METRICS[metric], both_ways))
     if batch_a and batch_b and len(a) != len(b):
         raise ValueError(f"a has {len(a)} clouds and b has {len(b)}")
     firsts, seconds = a if batch_a else [a] * len(b), b if batch_b else [b] * len(a)
     for pair in zip(firsts, seconds, strict=True):
         _check_dims(*pair)
-    return find_nearest_each(firsts, seconds, metric, both_ways, finish)
+    return find_nearest_each(firsts, seconds, METRICS[metric], both_ways, finish)

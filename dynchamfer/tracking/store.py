@@ -4,12 +4,14 @@ The store is the only source of truth. Trees and oracles are brought up to date 
 and can always be rebuilt from it. Each update is one kernel call, so Ctrl-C cannot split it.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dynchamfer.compiled.casts import int64, uint64
+from dynchamfer.compiled.internals import FixedTypes
 from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.core.definitions import SET_NAMES, A, B
 from dynchamfer.core.inputs import MAX_POINTS, Ids, Points, Slots, check_coordinates, is_legal
@@ -18,10 +20,6 @@ FREE = 2  # The side of a slot that holds no point.
 EITHER = 3
 _EMPTY = -1  # In the id table.
 
-# Rows of `ids` and `sides`: as they are now, and as they were when the journal was last read.
-_NOW, _THEN = 0, 1
-_IN_JOURNAL, _SEEN = 2, 3  # Further rows of `sides`.
-_FREE_SLOTS, _JOURNAL = 0, 1  # Rows of `lists`.
 _JOURNAL_LENGTH, _NEXT_ID = 2, 3  # Entries of `counters`, after the sizes of A and B.
 
 _ILLEGAL, _NEEDS_FLOAT64, _FULL, _ID_IN_USE = -1, -2, -3, -4
@@ -30,10 +28,17 @@ _GROWTH = 1.25
 
 
 class _Arrays(NamedTuple):
+    """All but the last four are by slot."""
+
     points: Points
     ids: Ids
     sides: NDArray[np.int8]
-    lists: Slots
+    old_ids: Ids  # As they were when the journal was last read.
+    old_sides: NDArray[np.int8]
+    in_journal: NDArray[np.bool_]
+    seen: NDArray[np.bool_]  # False between calls.
+    free: Slots  # A stack of slots, which starts at the number of points.
+    journal: Slots
     table: Slots  # Open addressing from id to slot.
     counters: Ids
 
@@ -47,12 +52,6 @@ class Changes(NamedTuple):
 
 
 @inline
-def _named(arrays: Any) -> _Arrays:
-    points, ids, sides, lists, table, counters = arrays
-    return _Arrays(points, ids, sides, lists, table, counters)
-
-
-@inline
 def _home(table: Slots, point_id: int) -> int:
     return int64((uint64(point_id) * _GOLDEN) >> uint64(32)) & (len(table) - 1)
 
@@ -61,7 +60,7 @@ def _home(table: Slots, point_id: int) -> int:
 def _probe(table: Slots, ids: Ids, point_id: int) -> int:
     """The entry that holds the id, or the empty one where it belongs."""
     entry = _home(table, point_id)
-    while table[entry] != _EMPTY and ids[_NOW, table[entry]] != point_id:
+    while table[entry] != _EMPTY and ids[table[entry]] != point_id:
         entry = (entry + 1) & (len(table) - 1)
     return entry
 
@@ -72,7 +71,7 @@ def _vacate(table: Slots, ids: Ids, hole: int) -> None:
     wrap = len(table) - 1
     entry = (hole + 1) & wrap
     while table[entry] != _EMPTY:
-        if (entry - _home(table, ids[_NOW, table[entry]])) & wrap >= (entry - hole) & wrap:
+        if (entry - _home(table, ids[table[entry]])) & wrap >= (entry - hole) & wrap:
             table[hole] = table[entry]
             hole = entry
         entry = (entry + 1) & wrap
@@ -80,11 +79,11 @@ def _vacate(table: Slots, ids: Ids, hole: int) -> None:
 
 
 @inline
-def _note(sides: NDArray[np.int8], lists: Slots, counters: Ids, slot: int) -> None:
-    if not sides[_IN_JOURNAL, slot]:
-        sides[_IN_JOURNAL, slot] = True
-        lists[_JOURNAL, counters[_JOURNAL_LENGTH]] = slot
-        counters[_JOURNAL_LENGTH] += 1
+def _note(store: _Arrays, slot: int) -> None:
+    if not store.in_journal[slot]:
+        store.in_journal[slot] = True
+        store.journal[store.counters[_JOURNAL_LENGTH]] = slot
+        store.counters[_JOURNAL_LENGTH] += 1
 
 
 @inline
@@ -103,43 +102,28 @@ def _write(store: _Arrays, slot: int, row: Points) -> None:
     target = store.points[slot]
     for axis in range(len(row)):
         target[axis] = row[axis]
-    _note(store.sides, store.lists, store.counters, slot)
+    _note(store, slot)
 
 
-# Kernels take the arrays one by one, which Numba unpacks faster than a tuple. The two behind
-# single updates also name them, which is faster again.
 @kernel
-def _add(
-    rows: Points,
-    side: int,
-    given_ids: Ids | None,
-    points: Points,
-    ids: Ids,
-    sides: NDArray[np.int8],
-    lists: Slots,
-    table: Slots,
-    counters: Ids,
-) -> int:
-    store = _Arrays(points, ids, sides, lists, table, counters)
+def _add(store: _Arrays, rows: Points, side: int, given_ids: Ids | None) -> int:
     obstacle = _obstacle(rows, store.points)
     if obstacle:
         return obstacle
     size = store.counters[A] + store.counters[B]
     if size + len(rows) > len(store.points):
         return _FULL
-    first_id, slots = store.counters[_NEXT_ID], store.lists[_FREE_SLOTS, size:]
+    first_id, slots = store.counters[_NEXT_ID], store.free[size:]
     for row in range(len(rows)):
         point_id = first_id + row if given_ids is None else given_ids[row]
         entry = _probe(store.table, store.ids, point_id)
         if store.table[entry] != _EMPTY:
             for slot in slots[:row]:
-                _vacate(
-                    store.table, store.ids, _probe(store.table, store.ids, store.ids[_NOW, slot])
-                )
+                _vacate(store.table, store.ids, _probe(store.table, store.ids, store.ids[slot]))
             return _ID_IN_USE
-        store.ids[_NOW, slots[row]], store.table[entry] = point_id, slots[row]
+        store.ids[slots[row]], store.table[entry] = point_id, slots[row]
     for row in range(len(rows)):
-        store.sides[_NOW, slots[row]] = side
+        store.sides[slots[row]] = side
         _write(store, int64(slots[row]), rows[row])
     store.counters[side] += len(rows)
     store.counters[_NEXT_ID] += len(rows)
@@ -147,8 +131,7 @@ def _add(
 
 
 @kernel
-def _overwrite(rows: Points, slots: Slots, *arrays: Any) -> int:
-    store = _named(arrays)
+def _overwrite(store: _Arrays, rows: Points, slots: Slots) -> int:
     obstacle = _obstacle(rows, store.points)
     if obstacle:
         return obstacle
@@ -158,71 +141,60 @@ def _overwrite(rows: Points, slots: Slots, *arrays: Any) -> int:
 
 
 @kernel
-def _remove_one(
-    point_id: int,
-    side: int,
-    ids: Ids,
-    sides: NDArray[np.int8],
-    lists: Slots,
-    table: Slots,
-    counters: Ids,
-) -> bool:
-    entry = _probe(table, ids, point_id)
-    slot = int64(table[entry])
-    if slot == _EMPTY or sides[_NOW, slot] != side:
+def _remove_one(store: _Arrays, point_id: int, side: int) -> bool:
+    entry = _probe(store.table, store.ids, point_id)
+    slot = int64(store.table[entry])
+    if slot == _EMPTY or store.sides[slot] != side:
         return False
-    _vacate(table, ids, entry)
-    sides[_NOW, slot] = FREE
-    counters[side] -= 1
-    lists[_FREE_SLOTS, counters[A] + counters[B]] = slot
-    _note(sides, lists, counters, slot)
+    _vacate(store.table, store.ids, entry)
+    store.sides[slot] = FREE
+    store.counters[side] -= 1
+    store.free[store.counters[A] + store.counters[B]] = slot
+    _note(store, slot)
     return True
 
 
 @kernel
-def _remove(point_ids: Ids, side: int, *arrays: Any) -> None:
-    _, ids, sides, lists, table, counters = arrays
+def _remove(store: _Arrays, point_ids: Ids, side: int) -> None:
     for point_id in point_ids:
-        _remove_one(point_id, side, ids, sides, lists, table, counters)
+        _remove_one(store, point_id, side)
 
 
 @kernel
-def _find(point_ids: Ids, side: int, distinct: bool, slots: Slots, *arrays: Any) -> int:
+def _find(store: _Arrays, point_ids: Ids, side: int, distinct: bool, slots: Slots) -> int:
     """Fill `slots` up to the first id that is unknown, on another side or repeated."""
-    store = _named(arrays)
     for position in range(len(point_ids)):
         slots[position] = store.table[_probe(store.table, store.ids, point_ids[position])]
     found = 0
     for slot in slots:
-        if slot == _EMPTY or (side != EITHER and store.sides[_NOW, slot] != side):
+        if slot == _EMPTY or (side != EITHER and store.sides[slot] != side):
             break
-        if store.sides[_SEEN, slot]:
+        if store.seen[slot]:
             break
-        store.sides[_SEEN, slot] = distinct
+        store.seen[slot] = distinct
         found += 1
     for slot in slots[:found]:
-        store.sides[_SEEN, slot] = False
+        store.seen[slot] = False
     return found
 
 
 @kernel
 def _fill_table(table: Slots, ids: Ids, slots: Ids) -> None:
     for slot in slots:
-        table[_probe(table, ids, ids[_NOW, slot])] = slot
+        table[_probe(table, ids, ids[slot])] = slot
 
 
 @kernel
-def _read_journal(slots: Slots, removed_ids: Ids, *arrays: Any) -> tuple[int, int, int, int]:
+def _read_journal(store: _Arrays, slots: Slots, removed_ids: Ids) -> tuple[int, int, int, int]:
     """Sort the journal into four rows of `slots`: removed from A and B, added to A and B."""
-    store = _named(arrays)
     removed_a = removed_b = added_a = added_b = 0
-    for slot in store.lists[_JOURNAL, : store.counters[_JOURNAL_LENGTH]]:
-        then, now = store.sides[_THEN, slot], store.sides[_NOW, slot]
+    for slot in store.journal[: store.counters[_JOURNAL_LENGTH]]:
+        then, now = store.old_sides[slot], store.sides[slot]
         if then == A:
-            slots[A, removed_a], removed_ids[A, removed_a] = slot, store.ids[_THEN, slot]
+            slots[A, removed_a], removed_ids[A, removed_a] = slot, store.old_ids[slot]
             removed_a += 1
         elif then == B:
-            slots[B, removed_b], removed_ids[B, removed_b] = slot, store.ids[_THEN, slot]
+            slots[B, removed_b], removed_ids[B, removed_b] = slot, store.old_ids[slot]
             removed_b += 1
         if now == A:
             slots[2 + A, added_a] = slot
@@ -230,32 +202,46 @@ def _read_journal(slots: Slots, removed_ids: Ids, *arrays: Any) -> tuple[int, in
         elif now == B:
             slots[2 + B, added_b] = slot
             added_b += 1
-        store.sides[_THEN, slot], store.ids[_THEN, slot] = now, store.ids[_NOW, slot]
-        store.sides[_IN_JOURNAL, slot] = False
+        store.old_sides[slot], store.old_ids[slot] = now, store.ids[slot]
+        store.in_journal[slot] = False
     store.counters[_JOURNAL_LENGTH] = 0
     return removed_a, removed_b, added_a, added_b
 
 
-def grown(array: NDArray[Any], length: int, fill: Any = None, axis: int = 0) -> NDArray[Any]:
-    """`array` if it has `length` entries along `axis`, and otherwise a longer copy."""
-    if array.shape[axis] >= length:
+@cache
+def _typed(function: Any, *variant: int) -> FixedTypes:
+    """`variant` is all that the types of a kernel's arguments depend on."""
+    return FixedTypes(function)
+
+
+def grown(array: NDArray[Any], length: int, fill: Any = None) -> NDArray[Any]:
+    """`array` if it has `length` rows, and otherwise a longer copy."""
+    if len(array) >= length:
         return array
-    shape = (*array.shape[:axis], length, *array.shape[axis + 1 :])
+    shape = (length, *array.shape[1:])
     longer = np.empty(shape, array.dtype) if fill is None else np.full(shape, fill, array.dtype)
-    longer[tuple(map(slice, array.shape))] = array
+    longer[: len(array)] = array
     return longer
 
 
 class PointStore:
-    """Two sets of points. A call that raises has changed nothing."""
+    """Two sets of points. A call that raises has changed nothing.
+
+    Rows must come from `as_rows` and ids from `as_ids`, since nothing here checks their types.
+    """
 
     def __init__(self, dim: int) -> None:
         self.dim = dim
         self._arrays = _Arrays(
             points=np.empty((0, dim), np.float32),
-            ids=np.empty((2, 0), np.int64),
-            sides=np.empty((4, 0), np.int8),
-            lists=np.empty((2, 0), np.int32),
+            ids=np.empty(0, np.int64),
+            sides=np.empty(0, np.int8),
+            old_ids=np.empty(0, np.int64),
+            old_sides=np.empty(0, np.int8),
+            in_journal=np.empty(0, bool),
+            seen=np.empty(0, bool),
+            free=np.empty(0, np.int32),
+            journal=np.empty(0, np.int32),
             table=np.full(1, _EMPTY, np.int32),
             counters=np.zeros(4, np.int64),
         )
@@ -267,11 +253,11 @@ class PointStore:
 
     @property
     def ids(self) -> Ids:
-        return self._arrays.ids[_NOW]
+        return self._arrays.ids
 
     @property
     def sides(self) -> NDArray[np.int8]:
-        return self._arrays.sides[_NOW]
+        return self._arrays.sides
 
     @property
     def has_changes(self) -> bool:
@@ -302,28 +288,31 @@ class PointStore:
     def add(self, rows: Points, side: int, ids: Ids | None = None) -> int:
         """Store the rows under new `ids`, or under consecutive ones whose first is returned."""
         while True:
-            points, slot_ids, sides, lists, table, counters = self._arrays
-            outcome = _add(rows, side, ids, points, slot_ids, sides, lists, table, counters)
+            store = self._arrays
+            add = _typed(_add, store.points.itemsize, rows.itemsize, ids is None)
+            outcome = add(store, rows, side, ids)
             if outcome >= 0:
                 return outcome
             self._clear(outcome, rows)
 
     def overwrite(self, slots: Slots, rows: Points) -> None:
-        while outcome := _overwrite(rows, slots, *self._arrays):
+        while outcome := _typed(_overwrite, self.points.itemsize, rows.itemsize)(
+            self._arrays, rows, slots
+        ):
             self._clear(outcome, rows)
 
     def remove(self, ids: Ids, side: int) -> None:
         self.find(ids, side, distinct=True)
-        _remove(ids, side, *self._arrays)
+        _typed(_remove, self.points.itemsize)(self._arrays, ids, side)
 
     def try_remove_one(self, point_id: int, side: int) -> bool:
-        _, ids, sides, lists, table, counters = self._arrays
-        return _remove_one(point_id, side, ids, sides, lists, table, counters)
+        store = self._arrays
+        return _typed(_remove_one, store.points.itemsize)(store, point_id, side)
 
     def find(self, ids: Ids, side: int = EITHER, distinct: bool = False) -> Slots:
         """The slots of `ids`, which must all be on `side`."""
         slots = np.empty(len(ids), np.int32)
-        found = _find(ids, side, distinct, slots, *self._arrays)
+        found = _typed(_find, self.points.itemsize)(self._arrays, ids, side, distinct, slots)
         if found == len(ids):
             return slots
         point_id, slot = ids[found], slots[found]
@@ -337,7 +326,8 @@ class PointStore:
         """What has changed since the last call."""
         length = self._arrays.counters.item(_JOURNAL_LENGTH)
         slots, ids = np.empty((4, length), np.int32), np.empty((2, length), np.int64)
-        gone_a, gone_b, new_a, new_b = _read_journal(slots, ids, *self._arrays)
+        read = _typed(_read_journal, self.points.itemsize)
+        gone_a, gone_b, new_a, new_b = read(self._arrays, slots, ids)
         return Changes(
             (slots[A, :gone_a], slots[B, :gone_b]),
             (slots[2 + A, :new_a], slots[2 + B, :new_b]),
@@ -367,11 +357,18 @@ class PointStore:
             raise ValueError(f"{needed:,} points are more than the limit of {MAX_POINTS:,}")
         old, used = self._arrays, len(self.points)
         capacity = min(int(needed * _GROWTH) + 16, MAX_POINTS)
-        sides = grown(old.sides, capacity, fill=0, axis=1)
-        sides[[_NOW, _THEN], used:] = FREE
-        lists = grown(old.lists, capacity, axis=1)
-        lists[_FREE_SLOTS, used:] = np.arange(used, capacity, dtype=np.int32)
-        ids = grown(old.ids, capacity, axis=1)
-        table = np.full(1 << (3 * capacity // 2).bit_length(), _EMPTY, np.int32)
-        _fill_table(table, ids, np.flatnonzero(self.sides != FREE))
-        self._arrays = _Arrays(grown(old.points, capacity), ids, sides, lists, table, old.counters)
+        new = _Arrays(
+            points=grown(old.points, capacity),
+            ids=grown(old.ids, capacity),
+            sides=grown(old.sides, capacity, FREE),
+            old_ids=grown(old.old_ids, capacity),
+            old_sides=grown(old.old_sides, capacity, FREE),
+            in_journal=grown(old.in_journal, capacity, False),
+            seen=grown(old.seen, capacity, False),
+            free=np.append(old.free, np.arange(used, capacity, dtype=np.int32)),
+            journal=grown(old.journal, capacity),
+            table=np.full(1 << (3 * capacity // 2).bit_length(), _EMPTY, np.int32),
+            counters=old.counters,
+        )
+        _fill_table(new.table, new.ids, np.flatnonzero(self.sides != FREE))
+        self._arrays = new

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from dynchamfer.core.definitions import A, B, Definition
 from dynchamfer.core.inputs import Floats, Ids, as_count, as_ids, as_rows
 from dynchamfer.core.lock import Lock
+from dynchamfer.core.metrics import METRICS
 from dynchamfer.tracking import saving
 from dynchamfer.tracking.store import Changes, PointStore
 
@@ -29,7 +30,7 @@ class Tracker(ABC):
 
     def __init__(self, dim: int, definition: Definition) -> None:
         self.dim = as_count(dim, "dim", 1, MAX_DIM)
-        self.definition = definition
+        self.definition, self._metric = definition, METRICS[definition.metric]
         self._store = PointStore(self.dim)
         self._lock = Lock()
         self._indexes_are_whole = False

@@ -1,13 +1,12 @@
 """Neighbours on the CPU, from dynchamfer's searches. Costs are compared in float64."""
 
-import math
-
 import numpy as np
 import torch
 from torch import Tensor
 
 from dynchamfer.compiled.jit import allocating_kernel, kernel
 from dynchamfer.core.inputs import Floats, Ids, Points, Slots
+from dynchamfer.core.metrics import METRICS, distance_of
 from dynchamfer.search import scan
 from dynchamfer.search.boxes import k_nearest
 from dynchamfer.search.boxes.k_nearest import Found
@@ -34,7 +33,7 @@ def _scan_pairs(
 
 
 def _search_pair(x: Points, y: Points, measure: Measure, found: list[Found]) -> None:
-    l1 = measure.metric == "cityblock"
+    l1 = METRICS[measure.metric].l1
     if measure.own:
         found[0].nearest[0], found[0].costs[0] = 0, 0.0  # For a lone point.
         (trees,) = k_nearest.build([whole(x)], 1)
@@ -44,7 +43,7 @@ def _search_pair(x: Points, y: Points, measure: Measure, found: list[Found]) -> 
         for side, own in enumerate(found):
             k_nearest.search(both[side], both[1 - side], l1, own)
     else:
-        ways = find_nearest(whole(x), whole(y), measure.metric, measure.symmetric)
+        ways = find_nearest(whole(x), whole(y), METRICS[measure.metric], measure.symmetric)
         for own, (rows, costs) in zip(found, ways, strict=True):
             own.nearest[: len(rows), 0], own.costs[: len(rows), 0] = rows, costs
 
@@ -54,7 +53,7 @@ def _search(arrays: Arrays, measure: Measure, heads: Slots, costs: Floats) -> No
     (batch, n, dim), m = arrays.x.shape, arrays.y.shape[1]
     scanning = scan.seconds(n, m, dim, arrays.x.itemsize)
     if scanning < _TREES_SECONDS and not measure.own:
-        arguments = *arrays, measure.metric == "cityblock", heads, costs
+        arguments = *arrays, METRICS[measure.metric].l1, heads, costs
         each_range(lambda start, stop: _scan_pairs(*arguments, start, stop), batch, scanning)
         return
     sides = (slice(n), slice(n, None))[: 1 + measure.symmetric]
@@ -90,7 +89,7 @@ def _weigh(
                 present, cost = row - first < size, costs[pair, row]
                 heads[pair, row] = heads[pair, row] + offset if present else row
                 pulls[pair, row] = weight if present else 0.0
-                costs[pair, row] = weight * (math.sqrt(cost) if root else cost) if present else 0.0
+                costs[pair, row] = weight * distance_of(cost, root) if present else 0.0
 
 
 def nearest(
@@ -102,7 +101,7 @@ def nearest(
     shape, dtype = (batch, n + measure.symmetric * arrays.y.shape[1]), arrays.x.dtype
     heads, terms, pulls = np.empty(shape, np.int32), np.empty(shape), np.empty(shape, dtype)
     _search(arrays, measure, heads, terms)
-    root, mean = measure.metric == "euclidean", summing.points == "mean"
+    root, mean = METRICS[measure.metric].rooted, summing.points == "mean"
     starts = n, 0 if measure.own else n
     _weigh(arrays.sizes, starts, root, mean, summing.share(batch), heads, terms, pulls)
     if summing.points is not None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from dynchamfer.compiled import simd
 from dynchamfer.compiled.jit import kernel
 from dynchamfer.core.inputs import Floats, Points, Slots, as_count, check_choice
+from dynchamfer.core.metrics import Metric
 
 Projections = int | Literal["auto", "full"]
 
@@ -19,14 +20,14 @@ FULL = 640
 _MOST = 2**16
 
 
-def projection_count(projections: Projections, dim: int, metric: str) -> int:
+def projection_count(projections: Projections, dim: int, metric: Metric) -> int:
     """Resolve the option. 0 builds the tree on the coordinates themselves."""
     if not isinstance(projections, str):
         return as_count(projections, "projections", 0, _MOST)
     check_choice(projections, "projections", ("auto", "full"))
     if projections == "full":
         return FULL
-    return GROUP if metric != "cityblock" and dim > GROUP else 0
+    return GROUP if dim > GROUP and not metric.l1 else 0
 
 
 def gaussian_matrix(dim: int, count: int, rng: np.random.Generator) -> NDArray[np.float32]:

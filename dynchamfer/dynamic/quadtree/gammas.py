@@ -48,7 +48,8 @@ class Gammas(NamedTuple):
     columns: Slots  # [side, level]
     used: Ids
     sides: int  # 1 counts the points of A, and 2 those of B as well.
-    queue: Slots  # [entry, (node, the row that its matches add to)]
+    queue: Slots  # Scratch space for nodes,
+    queue_rows: Slots  # and for the row of `table` that each one's matches add to.
 
 
 @inline
@@ -60,6 +61,7 @@ def match_level(nodes: Nodes, node: int) -> int:
 
 @inline
 def is_mixed(nodes: Nodes, node: int, branch: int) -> bool:
+    """Whether a branch has points of both sets."""
     return min(count(nodes, node, branch, A), count(nodes, node, branch, B)) > 0
 
 
@@ -75,8 +77,8 @@ def _has_cache(nodes: Nodes, node: int) -> bool:
 
 
 @inline
-def _enqueue(nodes: Nodes, queue: Slots, queued: int, node: int, row: int) -> int:
-    queue[uint64(queued), 0], queue[uint64(queued), 1] = node, row
+def _enqueue(nodes: Nodes, gammas: Gammas, queued: int, node: int, row: int) -> int:
+    gammas.queue[uint64(queued)], gammas.queue_rows[uint64(queued)] = node, row
     prefetch(nodes, (uint64(max(node, 0)), 0))
     return queued + 1
 
@@ -103,19 +105,19 @@ def refresh(nodes: Nodes, gammas: Gammas) -> int:
 
     The walk is breadth first, so that its cache misses overlap.
     """
-    table, queue = gammas.table, gammas.queue
+    table, queue, queue_rows = gammas.table, gammas.queue, gammas.queue_rows
     for column in range(table.shape[1]):
         table[0, column] = 0
-    queued = _enqueue(nodes, queue, 0, child(nodes, STUB, 0), 0)
+    queued = _enqueue(nodes, gammas, 0, child(nodes, STUB, 0), 0)
     taken = caches = 0
     while taken < queued:
-        node, row = int64(queue[uint64(taken), 0]), int64(queue[uint64(taken), 1])
+        node, row = int64(queue[uint64(taken)]), int64(queue_rows[uint64(taken)])
         taken += 1
         if not _has_cache(nodes, node):
             first = int64(not is_mixed(nodes, node, 0))  # A mixed branch, if there is one.
             for branch in (first, 1 - first):
                 if is_mixed(nodes, node, branch):
-                    queued = _enqueue(nodes, queue, queued, child(nodes, node, branch), row)
+                    queued = _enqueue(nodes, gammas, queued, child(nodes, node, branch), row)
                 elif not _count_plain(nodes, gammas, node, branch, row):
                     return OUT_OF_COLUMNS
             continue
@@ -130,26 +132,28 @@ def refresh(nodes: Nodes, gammas: Gammas) -> int:
                 own = int64(gammas.cache_rows[node] + branch)
                 for column in range(table.shape[1]):
                     table[own, column] = 0
-                queued = _enqueue(nodes, queue, queued, child(nodes, node, branch), own)
+                queued = _enqueue(nodes, gammas, queued, child(nodes, node, branch), own)
         nodes[node, CUT] &= ~BOTH_STALE
         # The part of the queue already taken now lists the caches met, parents first.
-        queue[caches, 0], queue[caches, 1] = gammas.cache_rows[node], row
+        queue[caches], queue_rows[caches] = gammas.cache_rows[node], row
         caches += 1
     for cache in range(caches - 1, -1, -1):
-        lower, upper = table[queue[cache, 0]], table[queue[cache, 0] + 1]
-        above = table[queue[cache, 1]]
+        lower, upper = table[queue[cache]], table[queue[cache] + 1]
+        above = table[queue_rows[cache]]
         for column in range(len(above)):
             above[column] += lower[column] + upper[column]
     return DONE
 
 
 @kernel
-def list_levels(table: NDArray[np.int32], columns: Slots, side: int, found: Ids) -> int:
-    """Write the occupied levels and their counts as two rows, and return how many there are."""
+def list_levels(
+    table: NDArray[np.int32], columns: Slots, side: int, levels: Ids, counts: Ids
+) -> int:
+    """Write the occupied levels and their counts, and return how many there are."""
     total = 0
     for level in range(LEVELS - 1, COINCIDENT, -1):
         if columns[side, level] != NO_COLUMN and table[0, columns[side, level]]:
-            found[0, total], found[1, total] = level, table[0, columns[side, level]]
+            levels[total], counts[total] = level, table[0, columns[side, level]]
             total += 1
     return total
 
@@ -157,14 +161,14 @@ def list_levels(table: NDArray[np.int32], columns: Slots, side: int, found: Ids)
 @subroutine
 def _matched_under(nodes: Nodes, stack: Slots, top: int, side: int, level: int) -> int:
     """The points of `side` matched at `level` under a mixed node, by walking it."""
-    matched, stack[0, 0], depth = 0, top, 1
+    matched, stack[0], depth = 0, top, 1
     while depth:
         depth -= 1
-        node = int64(stack[uint64(depth), 0])
+        node = int64(stack[uint64(depth)])
         here = match_level(nodes, node) == level
         for branch in range(2):
             mixed = is_mixed(nodes, node, branch)
-            stack[uint64(depth), 0] = child(nodes, node, branch)
+            stack[uint64(depth)] = child(nodes, node, branch)
             depth += mixed
             matched += count(nodes, node, branch, side) * (here & (not mixed))
     return matched

@@ -5,12 +5,12 @@ from numpy.typing import NDArray
 
 from dynchamfer.compiled.casts import int64
 from dynchamfer.compiled.jit import inline, kernel
-from dynchamfer.core.distances import pair_cost
 from dynchamfer.core.inputs import Ids, Slots
+from dynchamfer.core.metrics import pair_cost
 from dynchamfer.dynamic.quadtree.gammas import is_mixed, match_level
 from dynchamfer.dynamic.quadtree.trie import (
-    LINK,
     PLACE,
+    POINTER,
     SLOT_LEVELS,
     STUB,
     Nodes,
@@ -40,7 +40,7 @@ def matched_levels(trie: Trie, slots: Slots, levels: Ids) -> None:
 
 @kernel
 def root_level(nodes: Nodes) -> int:
-    return match_level(nodes, int64(nodes[STUB, LINK]))
+    return match_level(nodes, int64(nodes[STUB, POINTER]))
 
 
 @kernel
@@ -55,12 +55,12 @@ def path_lengths(trie: Trie, slots: Slots, cells: Ids) -> None:
 
 @inline
 def _point_at(nodes: Nodes, side: int, fraction: float) -> int:
-    rank, link = int(fraction * count(nodes, STUB, 0, side)), int64(nodes[STUB, LINK])
-    while link >= 0:
-        lower = count(nodes, link, 0, side)
+    rank, pointer = int(fraction * count(nodes, STUB, 0, side)), int64(nodes[STUB, POINTER])
+    while pointer >= 0:
+        lower = count(nodes, pointer, 0, side)
         branch = int64(rank >= lower)
-        rank, link = rank - branch * lower, int64(nodes[link, LINK + branch])
-    return ~link
+        rank, pointer = rank - branch * lower, int64(nodes[pointer, POINTER + branch])
+    return ~pointer
 
 
 @kernel
@@ -74,7 +74,7 @@ def far_points(
     """
     nodes, points = trie.nodes, trie.points
     total, anchor, far = 0, -1, 0.0
-    queue[0], queued = nodes[STUB, LINK], 1
+    queue[0], queued = nodes[STUB, POINTER], 1
     for position in range(TOP_NODES):
         if position == queued:
             break
@@ -82,19 +82,19 @@ def far_points(
         if cut_level(nodes, node) < SLOT_LEVELS:  # Copies hang by slot, which a reload changes.
             continue
         for branch in range(2):
-            link = int64(nodes[node, LINK + branch])
+            pointer = int64(nodes[node, POINTER + branch])
             if not count(nodes, node, branch, side):
                 continue
-            if link >= 0:
-                queue[queued] = link
+            if pointer >= 0:
+                queue[queued] = pointer
                 queued += 1
-            elif total < len(found) and 0 < _matched_level(trie, ~link) < below_level:
+            elif total < len(found) and 0 < _matched_level(trie, ~pointer) < below_level:
                 if anchor < 0:
                     anchor = _point_at(nodes, side, 0.5)
                     for step in range(1, _WITNESSES):
                         witness = _point_at(nodes, side, step / _WITNESSES)
                         far = max(far, pair_cost(points, anchor, points, witness, False))
-                if pair_cost(points, anchor, points, ~link, False) > _FAR_FACTOR**2 * far:
-                    found[total] = ~link
+                if pair_cost(points, anchor, points, ~pointer, False) > _FAR_FACTOR**2 * far:
+                    found[total] = ~pointer
                     total += 1
     return total

@@ -12,7 +12,7 @@ import numpy as np
 
 from dynchamfer.compiled import simd
 from dynchamfer.compiled.jit import inline, kernel
-from dynchamfer.core.distances import robust_centre
+from dynchamfer.core.centre import robust_centre
 from dynchamfer.core.inputs import Floats, Points, Slots
 from dynchamfer.dynamic.quadtree.embedding import GROUP, project
 

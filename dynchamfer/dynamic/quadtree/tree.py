@@ -65,7 +65,7 @@ class Quadtree:
             points=store.points[:0],
         )
         self._trie.nodes[trie.STUB, trie.CUT] = 2**31 - 1
-        self._scratch = np.empty((2, _TOGETHER), np.int32)
+        self._scratch = tuple(np.empty((2, _TOGETHER), np.int32))
         self._gammas = self._empty_gammas(_FEWEST_COLUMNS)
         self._counted = False
 
@@ -86,9 +86,10 @@ class Quadtree:
 
     def levels(self, side: int) -> Levels:
         counted = self.current_gammas()
-        found = np.empty((2, counted.table.shape[1]), np.int64)
-        total = gammas.list_levels(counted.table, counted.columns, side, found)
-        return Levels(found[0, :total], found[1, :total])
+        width = counted.table.shape[1]
+        levels, counts = np.empty(width, np.int64), np.empty(width, np.int64)
+        total = gammas.list_levels(counted.table, counted.columns, side, levels, counts)
+        return Levels(levels[:total], counts[:total])
 
     def level_span(self) -> int:
         """How many levels lie from the lowest at which a point is matched to the root's."""
@@ -147,7 +148,7 @@ class Quadtree:
         in_order = len(slots) >= _SORT_FROM
         if in_order:
             slots = self._in_tree_order(projected if self._matrix.size else points, slots)
-        trie.insert(self._trie, slots, side, in_order, self._scratch)
+        trie.insert(self._trie, slots, side, in_order, *self._scratch)
 
     def _in_tree_order(self, values: NDArray[Any], slots: Slots) -> Slots:
         """Sorted inserts find their paths in the cache, and leave near cells near in memory."""
@@ -174,5 +175,6 @@ class Quadtree:
             columns=np.full((2, trie.LEVELS), NO_COLUMN, np.int32),
             used=np.array([1, 0]),
             sides=self._sides,
-            queue=np.empty((len(nodes) + 2, 2), np.int32),
+            queue=np.empty(len(nodes) + 2, np.int32),
+            queue_rows=np.empty(len(nodes) + 2, np.int32),
         )

@@ -23,9 +23,9 @@ from dynchamfer.dynamic.quadtree.grid import LOWEST_LEVEL, cell_bits, exponent
 
 Nodes = NDArray[np.int32]
 
-# A link is a node's row, or ~slot for a leaf. A place is 2 * node + branch.
+# A pointer is a node's row, or ~slot for a leaf. A place is 2 * node + branch.
 # Columns of `nodes`. Branch 0 holds the lower half of the cell and branch 1 the upper.
-LINK = 0  # + branch
+POINTER = 0  # + branch
 COUNT = 2  # + 2 * branch + side: the points of A or B under that branch
 PLACE = 6  # Where the node hangs; for an unused node, the next unused one.
 CUT = 7
@@ -64,7 +64,7 @@ def count(nodes: Nodes, node: int, branch: int, side: int) -> int:
 
 @inline
 def child(nodes: Nodes, node: int, branch: int) -> int:
-    return int64(nodes[uint64(node), uint64(LINK + branch)])
+    return int64(nodes[uint64(node), uint64(POINTER + branch)])
 
 
 @inline
@@ -121,12 +121,12 @@ def _separation(trie: Trie, slot: int, other: int) -> int:
 
 
 @inline
-def _hang(trie: Trie, link: int, place: int) -> None:
-    trie.nodes[place >> 1, LINK + (place & 1)] = link
-    if link < 0:
-        trie.leaf_places[~link] = place
+def _hang(trie: Trie, pointer: int, place: int) -> None:
+    trie.nodes[place >> 1, POINTER + (place & 1)] = pointer
+    if pointer < 0:
+        trie.leaf_places[~pointer] = place
     else:
-        trie.nodes[link, PLACE] = place
+        trie.nodes[pointer, PLACE] = place
 
 
 @inline
@@ -153,13 +153,13 @@ def _find_place(trie: Trie, slot: int, leaf: int) -> tuple[int, int]:
         place = int64(trie.leaf_places[leaf])
         while trie.nodes[place >> 1, CUT] | BOTH_STALE < cut:
             place = int64(trie.nodes[place >> 1, PLACE])
-        link = place >> 1
+        pointer = place >> 1
         # Cuts fall on each round, unless a carry that `cell_bits` leaves out mattered.
-        if trie.nodes[link, CUT] | BOTH_STALE > cut or cut >= earlier:
+        if trie.nodes[pointer, CUT] | BOTH_STALE > cut or cut >= earlier:
             return place, cut
-        while link >= 0:  # The cut exists, so the point has nearer company on its other side.
-            link = _step_down(trie, slot, link)
-        leaf = ~link
+        while pointer >= 0:  # The cut exists, so the point has nearer company on its other side.
+            pointer = _step_down(trie, slot, pointer)
+        leaf = ~pointer
 
 
 @inline
@@ -186,31 +186,36 @@ def _insert(trie: Trie, slot: int, side: int, leaf: int) -> None:
 
 
 @inline
-def _find_leaves(trie: Trie, slots: Slots, links: Slots, walking: Slots) -> None:
+def _find_leaves(trie: Trie, slots: Slots, pointers: Slots, walking: Slots) -> None:
     """Walk points down from the root in turns, so that their cache misses overlap."""
     for lane in range(len(slots)):
-        links[lane], walking[lane] = trie.nodes[STUB, LINK], lane
-    left = len(slots) if trie.nodes[STUB, LINK] >= 0 else 0
+        pointers[lane], walking[lane] = trie.nodes[STUB, POINTER], lane
+    left = len(slots) if trie.nodes[STUB, POINTER] >= 0 else 0
     while left:
         turns, left = left, 0
         for turn in range(turns):
             lane = uint32(walking[turn])
-            links[lane] = link = _step_down(trie, int64(slots[lane]), int64(links[lane]))
-            prefetch(trie.nodes, (uint64(max(link, 0)), 0))
+            pointers[lane] = pointer = _step_down(trie, int64(slots[lane]), int64(pointers[lane]))
+            prefetch(trie.nodes, (uint64(max(pointer, 0)), 0))
             walking[uint64(left)] = lane
-            left += link >= 0
+            left += pointer >= 0
     for lane in range(len(slots)):
-        prefetch(trie.leaf_places, (~links[lane],))
+        prefetch(trie.leaf_places, (~pointers[lane],))
         for axis in range(0, trie.projected.shape[1], 7):
-            prefetch(trie.projected, (~links[lane], axis))
+            prefetch(trie.projected, (~pointers[lane], axis))
         if trie.projected.shape[1] == 0:
-            prefetch(trie.points, (~links[lane], 0))
+            prefetch(trie.points, (~pointers[lane], 0))
 
 
 @kernel
-def insert(trie: Trie, slots: Slots, side: int, in_order: bool, scratch: Slots) -> None:
-    """Add points. If they are about in tree order, each starts from the one before."""
-    links, together = scratch[0], scratch.shape[1]
+def insert(
+    trie: Trie, slots: Slots, side: int, in_order: bool, pointers: Slots, walking: Slots
+) -> None:
+    """Add points. If they are about in tree order, each starts from the one before.
+
+    `pointers` and `walking` are scratch space, with an entry for each point that walks at once.
+    """
+    together = len(pointers)
     if count(trie.nodes, STUB, 0, A) + count(trie.nodes, STUB, 0, B) == 0:
         _hang(trie, ~int64(slots[0]), 2 * STUB)
         _step_up(trie.nodes, 2 * STUB, side, 1)
@@ -221,8 +226,8 @@ def insert(trie: Trie, slots: Slots, side: int, in_order: bool, scratch: Slots) 
             prefetch(trie.points, (slots[min(position + 8, len(slots) - 1)], 0))
         else:
             if position % together == 0:
-                _find_leaves(trie, slots[position : position + together], links, scratch[1])
-            leaf = ~links[position % together]
+                _find_leaves(trie, slots[position : position + together], pointers, walking)
+            leaf = ~pointers[position % together]
         _insert(trie, int64(slots[position]), side, int64(leaf))
 
 

@@ -9,6 +9,7 @@ from dynchamfer.compiled.casts import int64, uint64
 from dynchamfer.compiled.jit import allocating_kernel, inline, kernel, subroutine
 from dynchamfer.compiled.threads import run_ranges
 from dynchamfer.core.inputs import Floats, Points, Slots
+from dynchamfer.core.metrics import ordered_cost
 from dynchamfer.search.boxes.index import search_seconds
 from dynchamfer.search.boxes.ranks import Ranks, new_ranks
 from dynchamfer.search.boxes.tree import LEAF, LEAVES, MANY_COPIES, SIZE, STUB, Boxes, build_tree
@@ -67,16 +68,6 @@ def build(clouds: list[Cloud], k: int) -> list[Trees]:
     ]
 
 
-@inline
-def _cost(block: Points, query: int, points: Points, lane: int, dim: int, l1: bool) -> float:
-    """Summed in order and without fusing, as NumPy does, so that the two see the same ties."""
-    cost = 0.0
-    for axis in range(dim):
-        apart = np.float64(block[axis, query]) - np.float64(points[axis, lane])
-        cost += abs(apart) if l1 else apart * apart
-    return cost
-
-
 @subroutine
 def _displace(nearest: Slots, costs: Floats, label: int, cost: float) -> None:
     worst = 0
@@ -124,7 +115,9 @@ def _settle_clear(
             place = ranks.held[rank, query]
             leaf, lane = uint64(place) // uint64(LEAF), uint64(place) % uint64(LEAF)
             found.nearest[row, rank] = tree.labels[leaf, lane]
-            found.costs[row, rank] = _cost(block, query, tree.leaves[leaf], lane, dim, l1)
+            found.costs[row, rank] = ordered_cost(
+                block[:, query], tree.leaves[leaf, :, lane], dim, l1
+            )
     return lanes
 
 
@@ -151,7 +144,7 @@ def _settle_ties(
             takers &= ~simd.bits(simd.load(rows, (0,), LEAF) == label)
         while takers:
             query, takers = uint64(simd.lowest_bit(takers)), takers & (takers - 1)
-            row, cost = uint64(rows[query]), _cost(block, query, points, lane, dim, l1)
+            row, cost = uint64(rows[query]), ordered_cost(block[:, query], points[:, lane], dim, l1)
             if filled[query] + 1 < k:
                 filled[query] += 1
                 column = uint64(filled[query])

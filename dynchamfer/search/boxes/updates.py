@@ -11,6 +11,7 @@ from dynchamfer.compiled import simd
 from dynchamfer.compiled.casts import int64
 from dynchamfer.compiled.jit import allocating_kernel, kernel, subroutine
 from dynchamfer.core.inputs import Points, Slots
+from dynchamfer.core.metrics import add_axis
 from dynchamfer.search.boxes.tree import (
     DEEPEST,
     FANOUT,
@@ -26,7 +27,7 @@ from dynchamfer.search.boxes.tree import (
     fit_leaf,
     fit_node,
 )
-from dynchamfer.search.boxes.walk import add_axis, outside
+from dynchamfer.search.boxes.walk import outside
 
 _DONE = -1
 

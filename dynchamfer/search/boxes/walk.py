@@ -11,6 +11,7 @@ from dynchamfer.compiled import simd
 from dynchamfer.compiled.casts import int64, uint32, uint64
 from dynchamfer.compiled.jit import allocating_kernel, inline, subroutine
 from dynchamfer.core.inputs import Floats, Ids, Points, Slots
+from dynchamfer.core.metrics import add_axis, ordered_cost
 from dynchamfer.search.boxes.ranks import Ranks, enter, forget, limits
 from dynchamfer.search.boxes.tree import DEEPEST, FANOUT, LEAF, SIZE, STUB, Boxes
 
@@ -46,13 +47,6 @@ def new_walk(tree: Boxes) -> Walk:
         np.empty(LEAF, np.int32),
         np.zeros(1, np.int64),
     )
-
-
-@inline
-def add_axis(total: Any, difference: Any, l1: bool) -> Any:
-    if l1:
-        return total + simd.absolute(difference)
-    return simd.multiply_add(difference, difference, total)
 
 
 @inline
@@ -258,10 +252,7 @@ def _report(
         if walk.places[lane] == NOT_FOUND:
             return False
         found, place = uint64(walk.places[lane] // LEAF), uint64(walk.places[lane] % LEAF)
-        cost = 0.0
-        for axis in range(len(block)):
-            difference = np.float64(block[axis, lane]) - np.float64(tree.leaves[found, axis, place])
-            cost += abs(difference) if l1 else difference * difference
+        cost = ordered_cost(block[:, lane], tree.leaves[found, :, place], len(block), l1)
         trusted &= (cost == 0) | (cost > _FLOAT32_TINY) | (block.itemsize == 8)
         label = uint32(queries.labels[leaf, lane])
         nearest[label], costs[label] = tree.labels[found, place], cost

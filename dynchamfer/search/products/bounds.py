@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from dynchamfer.compiled import simd
 from dynchamfer.compiled.casts import int64, uint64
 from dynchamfer.compiled.jit import inline, kernel, subroutine, summing_kernel
-from dynchamfer.core.distances import pair_cost
 from dynchamfer.core.inputs import Floats, Points, Slots
+from dynchamfer.core.metrics import pair_cost
 from dynchamfer.search.products.tile import LANES, ROWS, multiply_tile
 
 _LENGTH = 32767.0

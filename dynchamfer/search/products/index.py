@@ -6,8 +6,9 @@ from functools import lru_cache
 import numpy as np
 
 from dynchamfer.compiled.threads import MOST_THREADS, run_ranges, thread_count
-from dynchamfer.core.distances import paired_distances, robust_centre
+from dynchamfer.core.centre import robust_centre
 from dynchamfer.core.inputs import Points, Slots
+from dynchamfer.core.metrics import METRICS
 from dynchamfer.search.clouds import Cloud, Matches, room_for
 from dynchamfer.search.products import bounds
 from dynchamfer.search.products.bounds import GROUP, SQUARE, Codes
@@ -54,7 +55,7 @@ def encode_distinct(points: Points, labels: Slots) -> Codes:
     if np.count_nonzero(squares[1:] == squares[:-1]) <= len(labels) // 8:
         return codes
     ordered = labels[codes.terms[:, SQUARE].argsort(kind="stable")]
-    differs = paired_distances(points, ordered[1:], points, ordered[:-1], "cityblock") > 0
+    differs = METRICS["cityblock"].between(points, ordered[1:], points, ordered[:-1]) > 0
     return encode(points, np.sort(ordered[np.append(True, differs)]))
 
 

@@ -18,13 +18,13 @@ SIDES, SEEDS = st.sampled_from("ab"), st.integers(0, 2**32)
 
 
 def counts_under(nodes, sides, node, branch):
-    """Recounts a branch from its leaves, and checks each stored count and link on the way."""
-    link = nodes[node, trie.LINK + branch]
-    if link < 0:
-        counts = np.eye(2, dtype=int)[sides[~link]]
+    """Recounts a branch from its leaves, and checks each stored count and pointer on the way."""
+    pointer = nodes[node, trie.POINTER + branch]
+    if pointer < 0:
+        counts = np.eye(2, dtype=int)[sides[~pointer]]
     else:
-        assert nodes[link, trie.PLACE] == 2 * node + branch
-        counts = counts_under(nodes, sides, link, 0) + counts_under(nodes, sides, link, 1)
+        assert nodes[pointer, trie.PLACE] == 2 * node + branch
+        counts = counts_under(nodes, sides, pointer, 0) + counts_under(nodes, sides, pointer, 1)
     assert nodes[node, trie.COUNT + 2 * branch :][:2].tolist() == counts.tolist()
     return counts
 

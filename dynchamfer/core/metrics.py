@@ -1,0 +1,106 @@
+"""The metrics, and the cost of a pair. Every reported distance comes from here, in float64.
+
+Searches compare *costs*: the sum of the differences' sizes for l1, and otherwise of their squares.
+A metric says which of the two it takes, and how a cost becomes its distance.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dynchamfer.compiled import simd
+from dynchamfer.compiled.casts import int64
+from dynchamfer.compiled.jit import inline, kernel, summing_inline, summing_kernel
+from dynchamfer.core.inputs import Floats, Points, Slots
+
+_MOST_ORDERED_DIMS = 8
+
+
+@dataclass(frozen=True)
+class Metric:
+    """What the rest of the project may ask about a metric, in place of its name."""
+
+    words: str
+    l1: bool  # Which cost it takes. Metrics with the same cost have the same neighbours.
+    rooted: bool  # Whether the distance is the cost's square root, or the cost itself.
+
+    @property
+    def power(self) -> int:
+        """How a distance grows with the clouds' scale. At 1 it obeys the triangle inequality."""
+        return 1 if self.l1 or self.rooted else 2
+
+    def cost_ratio(self, ratio: float) -> float:
+        """The ratio of two costs whose distances have this one."""
+        return ratio**2 if self.rooted else ratio
+
+    def distances(self, costs: Floats) -> Floats:
+        return np.sqrt(costs) if self.rooted else costs
+
+    def total(self, costs: Floats) -> float:
+        """The sum of `distances(costs)`."""
+        return _total(costs, self.rooted)
+
+    def between(self, left: Points, left_rows: Slots, right: Points, right_rows: Slots) -> Floats:
+        """The distance from each `left[left_rows[i]]` to `right[right_rows[i]]`."""
+        costs = np.empty(len(left_rows))
+        _fill_costs(left, left_rows, right, right_rows, self.l1, costs)
+        return self.distances(costs)
+
+
+METRICS = {
+    "euclidean": Metric("Euclidean", l1=False, rooted=True),
+    "sqeuclidean": Metric("squared Euclidean", l1=False, rooted=False),
+    "cityblock": Metric("Manhattan", l1=True, rooted=False),
+}
+
+
+def _cost(x: Points, y: Points, dim: int, l1: bool) -> float:
+    cost = 0.0
+    for axis in range(dim):
+        difference = np.float64(x[axis]) - np.float64(y[axis])
+        cost += abs(difference) if l1 else difference * difference
+    return cost
+
+
+# Summed in order and without fusing, as NumPy does, so that the two see the same ties.
+ordered_cost = inline(_cost)
+_vectorised_cost = summing_inline(_cost)
+
+
+@summing_kernel
+def pair_cost(left: Points, left_row: int, right: Points, right_row: int, l1: bool) -> float:
+    x, y = left[left_row], right[right_row]
+    if len(x) <= _MOST_ORDERED_DIMS:
+        return ordered_cost(x, y, len(x), l1)
+    return _vectorised_cost(x, y, len(x), True) if l1 else _vectorised_cost(x, y, len(x), False)
+
+
+@inline
+def add_axis(costs: Any, differences: Any, l1: bool) -> Any:
+    """One more axis of the costs in a vector's lanes, in the vector's own precision."""
+    if l1:
+        return costs + simd.absolute(differences)
+    return simd.multiply_add(differences, differences, costs)
+
+
+@inline
+def distance_of(cost: float, rooted: bool) -> float:
+    return math.sqrt(cost) if rooted else cost
+
+
+@kernel
+def _fill_costs(
+    left: Points, left_rows: Slots, right: Points, right_rows: Slots, l1: bool, costs: Floats
+) -> None:
+    for pair in range(len(costs)):
+        costs[pair] = pair_cost(left, int64(left_rows[pair]), right, int64(right_rows[pair]), l1)
+
+
+@summing_kernel
+def _total(costs: Floats, rooted: bool) -> float:
+    total = 0.0
+    for position in range(len(costs)):
+        total += distance_of(costs[position], rooted)
+    return total
