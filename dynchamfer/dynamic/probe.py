@@ -14,7 +14,10 @@ from dynchamfer.dynamic.tracker import DynamicChamfer
 class TreeProbe:
     """Reads the tree as it is at each call. Its draws leave the tracker's random state alone.
 
-    `source` is "a", or "b" for the other direction of a symmetric tracker.
+    Args:
+        tracker: The tracker whose tree is read.
+        source: "a", or "b" for the other direction of a symmetric tracker.
+        seed: For `draw`.
 
     >>> tracker = DynamicChamfer(1, seed=0)
     >>> near, far = tracker.insert_a([[0.0], [100.0]])
@@ -22,6 +25,11 @@ class TreeProbe:
     >>> probe = TreeProbe(tracker)
     >>> float(probe.cell_sides([near])[0]), bool((probe.draw(5) == far).all())
     (0.0, True)
+    >>> (side, count), coincident = probe.level_counts().items()
+    >>> probe.total_weight() == side * count, coincident
+    (True, (0.0, 1))
+    >>> probe.cells_above([near, far])
+    array([2, 1])
     """
 
     def __init__(
@@ -32,7 +40,7 @@ class TreeProbe:
         self._rng = np.random.default_rng(seed)
 
     def draw(self, count: int) -> Ids:
-        """Ids drawn independently by the Tree-Sampler and the Node-Sampler: P(a) = L(a) / W.
+        """`count` independent ids from the Tree-Sampler and Node-Sampler: P(a) = L(a) / W.
 
         For sqeuclidean the weight is the square of L.
         """
@@ -64,7 +72,7 @@ class TreeProbe:
         return counts
 
     def total_weight(self) -> float:
-        """W, the sum of the weights."""
+        """W, the sum of L(a), or for sqeuclidean of its square."""
         power = self._tracker._metric.power
         return sum(count * side**power for side, count in self.level_counts().items())
 

@@ -42,6 +42,15 @@ class Estimate:
     """An estimate, and an interval that holds the true value with about the confidence asked for.
 
     The interval covers sampling only. Unless `exact_oracle`, all three numbers may be too high.
+
+    Attributes:
+        value: The estimate, which `float()` also gives.
+        low, high: The interval's ends.
+        oracle_calls: How many points had their nearest distance measured.
+        exact_oracle: Whether each of those was surely the nearest.
+
+    >>> float(Estimate(value=5.0, low=4.5, high=5.5, oracle_calls=200, exact_oracle=True))
+    5.0
     """
 
     value: float
@@ -113,8 +122,21 @@ class DynamicChamfer(Tracker):
     ) -> Estimate:
         """Estimate the distance from `samples` points, 200 by default, or to within `rel_error`.
 
-        `method` is "stratified", "importance" (the paper's) or "uniform". The first is exact
-        when there are as many samples as points. Two directions share the samples.
+        The value is the sum of NN(a) / h(a) over the draws, where NN(a) is the nearest distance
+        and h(a) the number of times that a is expected to be drawn.
+
+        Args:
+            samples: How many points to measure. Two directions share them.
+            rel_error: In place of `samples`, the interval's largest margin over the true value.
+            confidence: How often the interval should hold the true value.
+            method: "stratified", "importance" (the paper's) or "uniform". The first is exact
+                when there are as many samples as points.
+
+        >>> tracker = DynamicChamfer(1, seed=0)
+        >>> _ = tracker.insert_a(np.arange(1000.0)[:, None]), tracker.insert_b([0])
+        >>> result = tracker.estimate(100)
+        >>> result.low <= sum(range(1000)) <= result.high, result.oracle_calls
+        (True, 100)
         """
         check_choice(method, "method", estimators.ESTIMATORS)
         check_fraction(confidence, "confidence")
@@ -141,6 +163,16 @@ class DynamicChamfer(Tracker):
         With a (1 + alpha) oracle the value lies between 1 - epsilon and 1 + alpha + epsilon times
         the distance, with the given confidence. It is biased low by design. The proven sample
         count is so large that in practice every point is measured.
+
+        Args:
+            epsilon: The relative error allowed, between 0 and 1.
+            alpha: The most that the oracle's distances exceed the nearest, as a fraction.
+            confidence: How often the bounds must hold.
+
+        >>> tracker = DynamicChamfer(2, seed=0)
+        >>> _ = tracker.insert_a([3, 4]), tracker.insert_b([0, 0])
+        >>> tracker.estimate_with_guarantee(0.5).value
+        4.0
         """
         check_fraction(epsilon, "epsilon")
         check_fraction(confidence, "confidence")

@@ -14,7 +14,7 @@ from dynchamfer.files.arrays import read_member
 from dynchamfer.oracles import OracleFactory, oracle_factory, saved_factory
 from dynchamfer.tracking.saving import FORMAT, VERSION
 
-_CLASSES = {kind.saved_as: kind for kind in (DynamicChamfer, ExactChamfer)}
+_CLASSES: dict[str, Any] = {kind.saved_as: kind for kind in (DynamicChamfer, ExactChamfer)}
 
 
 class _State(dict[str, Any]):
@@ -47,8 +47,23 @@ def _read(path: str | os.PathLike[str]) -> dict[str, Any]:
     raise ValueError(f"{path}: it has format version {state['version']}: upgrade dynchamfer")
 
 
-def load(path: str | os.PathLike[str], *, oracle: str | OracleFactory | None = None) -> Any:
-    """Read what `save` wrote. `oracle` replaces the saved one, and a user's own must be given."""
+def load(
+    path: str | os.PathLike[str], *, oracle: str | OracleFactory | None = None
+) -> DynamicChamfer | ExactChamfer:
+    """Read the tracker that `save` wrote, with its points, ids, options and random state.
+
+    Args:
+        path: The file.
+        oracle: Replaces a `DynamicChamfer`'s saved one. A user's own is not saved, so give it here.
+
+    >>> from tempfile import TemporaryDirectory
+    >>> tracker = ExactChamfer(2)
+    >>> _ = tracker.insert_a([3, 4])
+    >>> with TemporaryDirectory() as folder:
+    ...     tracker.save(f"{folder}/state.npz")
+    ...     load(f"{folder}/state.npz")
+    <ExactChamfer dim=2 size_a=1 size_b=0>
+    """
     state = _read(path)
     if oracle is not None:
         if "oracle" not in state:

@@ -30,6 +30,16 @@ class ExactOracle(StoredOracle):
 
     With `eps` > 0 it is always the tree, which skips a box unless a point in it could be more than
     1 + eps times nearer. The distance, in the metric's own terms, is then within that factor.
+
+    Args:
+        dim: Coordinates a point.
+        metric: As for `chamfer_distance`.
+        eps: From 0 to 1e6.
+
+    >>> oracle = ExactOracle(2, "euclidean")
+    >>> oracle.add([7, 8], [[0, 0], [5, 5]])
+    >>> oracle.nearest([[4, 4], [1, 0]])
+    array([8, 7])
     """
 
     def __init__(self, dim: int, metric: str, *, eps: float = 0.0) -> None:
@@ -50,7 +60,13 @@ class ExactOracle(StoredOracle):
 
 @dataclass(frozen=True)
 class Certified:
-    """Makes oracles whose every answer is within a factor 1 + `eps` of the nearest distance."""
+    """Makes oracles whose every answer is within a factor 1 + `eps` of the nearest distance.
+
+    >>> oracle = Certified(0.5)(1, "euclidean")
+    >>> oracle.add([7, 8], [[0], [5]])
+    >>> oracle.nearest([[4]]), oracle.exact
+    (array([8]), False)
+    """
 
     eps: float
 

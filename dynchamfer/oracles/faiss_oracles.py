@@ -109,7 +109,14 @@ class FaissOracle(StoredOracle):
 
 @dataclass(frozen=True)
 class FaissFlat:
-    """Makes oracles that search every point in float32. Near ties can go the wrong way."""
+    """Makes oracles that search every point in float32. Near ties can go the wrong way.
+
+    >>> from dynchamfer import DynamicChamfer
+    >>> tracker = DynamicChamfer(2, oracle=FaissFlat())
+    >>> _ = tracker.insert_a([3, 4]), tracker.insert_b([0, 0])
+    >>> tracker.estimate().value
+    5.0
+    """
 
     def __call__(self, dim: int, metric: str) -> FaissOracle:
         return FaissOracle(dim, metric, None)
@@ -119,7 +126,15 @@ class FaissFlat:
 class FaissIVF:
     """Makes oracles that search the `nprobe` nearest of `nlist` k-means cells.
 
-    `nlist` is the square root of the size by default, and at most a fortieth of the size.
+    Args:
+        nlist: The square root of the size by default, and at most a fortieth of the size.
+        nprobe: More are slower, and miss the nearest point less often.
+
+    >>> from dynchamfer import DynamicChamfer
+    >>> tracker = DynamicChamfer(2, oracle=FaissIVF(nprobe=32))
+    >>> _ = tracker.insert_a([3, 4]), tracker.insert_b([0, 0])
+    >>> tracker.estimate().value
+    5.0
     """
 
     nlist: int | None = None
@@ -138,7 +153,19 @@ class FaissIVF:
 
 @dataclass(frozen=True, kw_only=True)
 class FaissHNSW:
-    """Makes oracles that walk a graph of `m` links a point, with beams of the given widths."""
+    """Makes oracles that walk a graph of near neighbours (HNSW).
+
+    Args:
+        m: Edges a point.
+        ef_construction, ef_search: The beam's width in building and in searching. Wider ones are
+            slower, and miss the nearest point less often.
+
+    >>> from dynchamfer import DynamicChamfer
+    >>> tracker = DynamicChamfer(2, oracle=FaissHNSW(ef_search=64))
+    >>> _ = tracker.insert_a([3, 4]), tracker.insert_b([0, 0])
+    >>> tracker.estimate().value
+    5.0
+    """
 
     m: int = 16
     ef_construction: int = 64

@@ -26,19 +26,25 @@ class Oracle(Protocol):
     """Finds near points in a changing set. The tracker measures the distances itself.
 
     Every batch is non-empty, and the oracle may keep the arrays. A moved point is removed and
-    then added under the same id.
+    then added under the same id. `DynamicChamfer` takes a factory `(dim, metric) -> Oracle`.
+
+    >>> from dynchamfer import ExactOracle
+    >>> isinstance(ExactOracle(3, "euclidean"), Oracle)
+    True
     """
 
     @property
     def exact(self) -> bool:
         """Whether `nearest` always gives a nearest point."""
 
-    def add(self, ids: Ids, points: Points) -> None: ...
+    def add(self, ids: Ids, points: Points) -> None:
+        """Take in n points, of shape (n, dim), under n ids that are not in use."""
 
-    def remove(self, ids: Ids) -> None: ...
+    def remove(self, ids: Ids) -> None:
+        """Forget the points with these ids."""
 
     def nearest(self, queries: Points) -> Ids:
-        """The id of a present point for each query."""
+        """For queries of shape (n, dim), the ids of n present points."""
 
 
 class StoredOracle(ABC):
@@ -62,6 +68,7 @@ class StoredOracle(ABC):
     def _nearest(self, queries: Points) -> Slots: ...
 
     def add(self, ids: ArrayLike, points: ArrayLike) -> None:
+        """As `Oracle.add`."""
         ids, (rows, _) = as_ids(ids), as_rows(points, self.dim, "points")
         if len(ids) != len(rows):
             raise ValueError(f"add needs one point per id, not {len(rows)} for {len(ids)}")
@@ -73,6 +80,7 @@ class StoredOracle(ABC):
         self._store.remove(as_ids(ids), B)
 
     def nearest(self, queries: ArrayLike) -> Ids:
+        """As `Oracle.nearest`."""
         rows, _ = as_rows(queries, self.dim, "queries")
         check_coordinates(rows, "queries")
         if not self._store.size(B):

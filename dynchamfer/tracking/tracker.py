@@ -24,6 +24,17 @@ class Tracker(ABC):
 
     An update is checked and recorded at once. The search structures take in all recorded updates
     together when a result is next asked for, or on `flush()`.
+
+    >>> from dynchamfer import ExactChamfer
+    >>> tracker = ExactChamfer(2)
+    >>> ids = tracker.insert_a([[0, 0], [1, 1], [2, 2]])
+    >>> tracker.insert_b([5, 5])
+    3
+    >>> tracker.delete_a(ids[0])
+    >>> tracker.move(ids[1], [7, 8])
+    >>> tracker.flush()
+    >>> tracker.ids_a, tracker.size_b, tracker.points(ids[1])
+    (array([1, 2]), 1, array([7., 8.]))
     """
 
     saved_as: ClassVar[str]  # The class that `load` makes.
@@ -60,7 +71,7 @@ class Tracker(ABC):
         self._delete(ids, B)
 
     def move(self, ids: ArrayLike, points: ArrayLike) -> None:
-        """Give points of either set new coordinates. They keep their ids."""
+        """Give n ids of either set the coordinates `points`, of shape (n, dim). Ids stay."""
         ids, (rows, _) = as_ids(ids), as_rows(points, self.dim, "points")
         if len(ids) != len(rows):
             raise ValueError(f"move needs one point per id, not {len(rows)} for {len(ids)}")
@@ -76,10 +87,12 @@ class Tracker(ABC):
 
     @property
     def size_a(self) -> int:
+        """How many points A has."""
         return self._store.size(A)
 
     @property
     def size_b(self) -> int:
+        """How many points B has."""
         return self._store.size(B)
 
     @property
