@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynchamfer.compiled.casts import int64, uint64
-from dynchamfer.compiled.jit import allocating_kernel, inline
+from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.compiled.simd import prefetch
 from dynchamfer.core.inputs import Ids, Slots
 from dynchamfer.dynamic.quadtree.gammas import COINCIDENT, Gammas, is_mixed, matched_in_lower
@@ -62,7 +62,7 @@ def _to_leaves(nodes: Nodes, side: int, draws: _Draws, walking: Ids) -> None:
             left += draw.child >= 0
 
 
-@allocating_kernel
+@kernel
 def _descend(
     nodes: Nodes,
     gammas: Gammas,
@@ -70,8 +70,9 @@ def _descend(
     levels: Ids,
     positions: Ids,
     slots: Slots,
+    scratch: _Draws,
+    walking: Ids,
 ) -> None:
-    scratch, walking = np.empty(_TOGETHER, _DRAW), np.empty(_TOGETHER, np.int64)
     index = before = 0
     for start in range(0, len(slots), _TOGETHER):
         draws = scratch[: min(_TOGETHER, len(slots) - start)]
@@ -94,5 +95,6 @@ def _descend(
 def select(tree: Quadtree, side: int, levels: Ids, positions: Ids) -> Slots:
     """The points at sorted positions, by `levels` and then in tree order. Coincident ones last."""
     slots = np.empty(len(positions), np.int32)
-    _descend(tree.nodes, tree.current_gammas(), side, levels, positions, slots)
+    scratch = np.empty(_TOGETHER, _DRAW), np.empty(_TOGETHER, np.int64)
+    _descend(tree.nodes, tree.current_gammas(), side, levels, positions, slots, *scratch)
     return slots

@@ -24,7 +24,8 @@ from dynchamfer.dynamic.quadtree.grid import LOWEST_LEVEL, cell_bits, exponent
 Nodes = NDArray[np.int32]
 
 # A pointer is a node's row, or ~slot for a leaf. A place is 2 * node + branch.
-# Columns of `nodes`. Branch 0 holds the lower half of the cell and branch 1 the upper.
+# Columns of `nodes`, which share a cache line: as separate arrays they double an update's time.
+# Branch 0 holds the lower half of the cell and branch 1 the upper.
 POINTER = 0  # + branch
 COUNT = 2  # + 2 * branch + side: the points of A or B under that branch
 PLACE = 6  # Where the node hangs; for an unused node, the next unused one.
