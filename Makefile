@@ -17,7 +17,7 @@ RUN := .venv/bin/python -m
 # A GPU host's own Python, with torch, Triton and Numba, can run the checkout as it is.
 GPU_RUN := $(or $(GPU_PYTHON),.venv/bin/python) -m
 INSTALL := $(RUN) pip install --quiet --only-binary :all: --constraint constraints.txt
-SUITE := $(RUN) experiments --data "$(DATA)" --out "$(RESULTS)" --jobs $(JOBS) --scheduler "$(SCHEDULER)"
+SUITE = $(RUN) experiments $(1) --data "$(DATA)" --out "$(RESULTS)" --jobs $(JOBS) --scheduler "$(SCHEDULER)"
 PLOT := $(RUN) plots --results "$(RESULTS)" --out "$(FIGURES)"
 BENCH := $(RUN) benchmarks --data "$(DATA)"
 TRAIN := $(RUN) $(if $(filter-out 1,$(PROCESSES)),torch.distributed.run --standalone --nproc-per-node $(PROCESSES) -m)
@@ -41,39 +41,39 @@ help: ## List the targets
 
 demo: .venv/with-experiments ## The paper's suites and plots on generated data
 	$(MAKE) experiments SETS=generated RESULTS="$(RESULTS)/demo" FIGURES="$(FIGURES)/demo"
-	@$(RUN) experiments.summary --results "$(RESULTS)/demo" --figures "$(FIGURES)/demo"
+	@$(RUN) experiments summary --results "$(RESULTS)/demo" --figures "$(FIGURES)/demo"
 
 experiments: .venv/with-experiments ## The paper's suites and plots on text, ShapeNet, Fashion-MNIST and SIFT
-	$(SUITE) --sets "$(SETS)" window outlier both samples $(call then_plot,errors both samples times)
+	$(call SUITE,paper) --sets "$(SETS)" $(call then_plot,errors both samples times)
 
 tradeoff: .venv/with-experiments ## Error against time for each estimator
-	$(SUITE) --sets "$(SETS)" tradeoff $(call then_plot,tradeoff)
+	$(call SUITE,tradeoff) --sets "$(SETS)" $(call then_plot,tradeoff)
 
 ann: .venv/with-experiments ## Bias, error and time of each oracle with a large B
-	$(SUITE) --sets "$(SETS)" ann $(call then_plot,ann)
+	$(call SUITE,ann) --sets "$(SETS)" $(call then_plot,ann)
 
 workloads: .venv/with-experiments ## Churn, drift, bursts and other update patterns
-	$(SUITE) workloads $(call then_plot,workloads)
+	$(call SUITE,workloads) $(call then_plot,workloads)
 
 bounds: .venv/with-experiments ## The theory's bounds beside what is measured
-	$(RUN) experiments.bounds --out "$(RESULTS)"
+	$(RUN) experiments bounds --out "$(RESULTS)"
 	$(PLOT) bounds
 
 reconstruction: .venv/with-experiments .venv/with-torch ## GeoCD's tables; PRESET=quick, cpu or paper
-	$(TRAIN) experiments.reconstruction --preset $(PRESET) --data "$(DATA)" --sets "$(SETS)" \
+	$(TRAIN) experiments reconstruction --preset $(PRESET) --data "$(DATA)" --sets "$(SETS)" \
 		--out "$(RESULTS)" $(call then_plot,reconstruction)
 
 loss-study: JOBS = 2
 loss-study: .venv/with-experiments .venv/with-torch ## Train from scratch with each loss: two hours
-	$(RUN) experiments.reconstruction.loss_study --data "$(DATA)" --sets "$(SETS)" --jobs $(JOBS) \
+	$(RUN) experiments loss-study --data "$(DATA)" --sets "$(SETS)" --jobs $(JOBS) \
 		--out "$(RESULTS)"
 	$(PLOT) loss-study
 
 stranded: .venv/with-experiments .venv/with-torch ## Fit free points to close surfaces with each loss
-	$(RUN) experiments.stranded --out "$(RESULTS)"
+	$(RUN) experiments stranded --out "$(RESULTS)"
 
 sheet: .venv/with-experiments ## Geodesic and Euclidean distance on a folded sheet
-	$(RUN) experiments.sheet --out "$(RESULTS)"
+	$(RUN) experiments sheet --out "$(RESULTS)"
 	$(PLOT) sheet
 
 plots: .venv/with-experiments ## Draw every result there is

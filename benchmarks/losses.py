@@ -17,11 +17,11 @@ from benchmarks.torch_peers import both_passes, cdist_loss
 from datasets import generated
 from datasets.shapes import Shapes
 from datasets.sources import Folders
+from experiments.reconstruction.networks.autoencoder import Autoencoder
 from experiments.reconstruction.presets import BATCH, LOSSES
 from experiments.reconstruction.processes import Process
 from experiments.reconstruction.training import run_epoch
 from geodesic import anchored_geocd_loss, chamfer_loss, geocd_loss, reference
-from geodesic.networks.autoencoder import Autoencoder
 
 _PEAK_MEMORY = """
 import resource, torch, geodesic

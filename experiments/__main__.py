@@ -1,87 +1,42 @@
-"""`python -m experiments SUITE...`"""
+"""`python -m experiments COMMAND`"""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Annotated
+from pkgutil import resolve_name
 
-import joblib
-import pandas as pd
 import typer
 
-from datasets.sources import Unavailable
-from experiments import ann, both, options, outlier, samples, tradeoff, window, workloads
-from experiments.protocols import FIXED_A
-from experiments.report import report
-from experiments.runner import Source, read_table, run_suite, write_atomically
-
-SUITES = {
-    "window": window.SUITE,
-    "outlier": outlier.SUITE,
-    "both": both.SUITE,
-    "samples": samples.SUITE,
-    "tradeoff": tradeoff.SUITE,
-    "ann": ann.SUITE,
-    "workloads": workloads.SUITE,
+# Each is imported only when it runs, so that no other needs torch, and `--help` needs nothing.
+COMMANDS = {
+    "paper": ("suites.command:paper", "The next four suites, which are the dynamic paper's."),
+    "window": ("suites.command:window", "A is fixed, and a window slides over B."),
+    "outlier": ("suites.command:outlier", "The same, with one far point added to A."),
+    "both": ("suites.command:both", "Both sets slide through one window."),
+    "samples": ("suites.command:samples", "Error against the number of samples."),
+    "tradeoff": ("suites.command:tradeoff", "Error against time."),
+    "ann": ("suites.command:ann", "Each oracle with a large B."),
+    "workloads": ("suites.command:workloads", "Churn, drift, bursts and other update patterns."),
+    "summary": ("summary:main", "The results of window, outlier and both, on one screen."),
+    "bounds": ("bounds:main", "The theory's bounds beside what is measured."),
+    "reconstruction": ("reconstruction.command:main", "GeoCD's tables, with controls."),
+    "loss-study": ("reconstruction.loss_study:main", "Train from random weights with each loss."),
+    "stranded": ("stranded:main", "Fit free points to close surfaces with each loss."),
+    "sheet": ("sheet:main", "Geodesic and Euclidean distance on a folded sheet."),
 }
+_PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
-@contextmanager
-def _workers(jobs: int, scheduler: str) -> Iterator[None]:
-    if not scheduler:
-        with joblib.parallel_config(n_jobs=jobs):
-            yield
-        return
-    from distributed import Client
-
-    with Client(scheduler), joblib.parallel_config("dask", n_jobs=-1):
-        yield
+def _new_app() -> typer.Typer:
+    return typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
-def _merge_into(path: Path, table: pd.DataFrame) -> None:
-    """Replace this data set's rows, and keep those of the others."""
-    if path.exists():
-        earlier = read_table(path)
-        table = pd.concat([earlier[earlier["dataset"] != table["dataset"].iloc[0]], table])
-    write_atomically(path, table.to_csv(index=False))
+def _run(context: typer.Context) -> None:
+    chosen = _new_app()
+    chosen.command()(resolve_name(f"experiments.{COMMANDS[str(context.info_name)][0]}"))
+    chosen(context.args, prog_name=context.command_path)
 
 
-def main(
-    suites: Annotated[list[str], typer.Argument(help=f"Any of {', '.join(SUITES)}.")],
-    data: options.Data = "",
-    sets: options.Sets = "",
-    seeds: Annotated[int, typer.Option(min=0, help="0 takes the suite's own count.")] = 0,
-    out: Path = Path("results"),
-    jobs: Annotated[int, typer.Option(min=1, help="Local processes. Over 1 spoils the times.")] = 1,
-    scheduler: Annotated[str, typer.Option(help="The address of a Dask scheduler.")] = "",
-) -> None:
-    """Run experiment suites. The exit status is 1 if a data set could not be had."""
-    options.check_names(suites, SUITES)
-    chosen, folders = options.names(sets, FIXED_A), options.folders(data)
-    grid: dict[str, list[str]] = {}
-    for title in suites:
-        own = SUITES[title].datasets
-        for name in chosen if chosen and set(own) <= set(FIXED_A) else own:
-            grid.setdefault(name, []).append(title)
-    missing = {}
-    with _workers(jobs, scheduler):
-        for name, titles in grid.items():
-            try:
-                for title in titles:
-                    suite = SUITES[title]
-                    table = run_suite(
-                        title, suite, Source(name, folders), seeds or suite.seeds, out
-                    )
-                    _merge_into(out / f"{title}.csv", table)
-                    summary = report(table, at_equal_time=title == "tradeoff")
-                    print(f"\n{out / title}.csv\n{summary}", flush=True)
-            except Unavailable as error:
-                missing[name] = error
-    for name, reason in missing.items():
-        print(f"{name} did not run: {reason}", file=sys.stderr)
-    raise typer.Exit(1 if missing else 0)
-
+app = _new_app()
+for name, (_, summary) in COMMANDS.items():
+    app.command(name, help=summary, context_settings=_PASS_ON, add_help_option=False)(_run)
 
 if __name__ == "__main__":
-    typer.run(main)
+    app()

@@ -18,7 +18,7 @@ from dynchamfer.replay.methods import Method
 from dynchamfer.replay.run import replay, warm_up, without_compiling
 from dynchamfer.replay.streams import Stream
 from dynchamfer.replay.table import tabulate, with_errors
-from experiments.suite import Case, Suite
+from experiments.suites.suite import Case, Suite
 
 
 class Source(NamedTuple):

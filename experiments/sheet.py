@@ -1,10 +1,9 @@
-"""`python -m experiments.sheet`: distances from one point of a folded sheet, in two senses."""
+"""Distances from one point of a folded sheet, in two senses."""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import typer
 
 from datasets import generated
 from experiments.runner import write_atomically
@@ -27,7 +26,3 @@ def distances() -> pd.DataFrame:
 
 def main(out: Path = Path("results")) -> None:
     write_atomically(out / "sheet.csv", distances().to_csv(index=False))
-
-
-if __name__ == "__main__":
-    typer.run(main)

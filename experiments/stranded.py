@@ -1,4 +1,4 @@
-"""`python -m experiments.stranded`: free points are fitted to surfaces that lie close together."""
+"""Free points are fitted to surfaces that lie close together."""
 
 from itertools import product
 from pathlib import Path
@@ -80,7 +80,3 @@ def main(
     write_atomically(out / "stranded.csv", table.to_csv(index=False, float_format="%.5g"))
     measures = table.groupby(["shape", "start", "loss"], sort=False)[["stranded", "covered"]]
     print(f"Of {_POINTS:,} points\n{measures.agg(over_seeds).to_string()}")
-
-
-if __name__ == "__main__":
-    typer.run(main)

@@ -1,9 +1,8 @@
-"""`python -m experiments.summary`: one data set's main results, on one screen."""
+"""One data set's main results, on one screen."""
 
 from pathlib import Path
 
 import pandas as pd
-import typer
 
 from dynchamfer.replay.table import summarise
 from experiments.runner import read_table
@@ -26,7 +25,3 @@ def main(results: Path = Path("results"), figures: Path = Path("figures")) -> No
         )
         print(f"\n{label}\n{text}")
     print(f"{_LEGEND}\nTables:  {results}/\nFigures: {figures}/ (start with errors.png)")
-
-
-if __name__ == "__main__":
-    typer.run(main)

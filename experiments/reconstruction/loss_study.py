@@ -1,4 +1,4 @@
-"""`python -m experiments.reconstruction.loss_study`: each loss trains from random weights."""
+"""Each loss trains from random weights."""
 
 import warnings
 from pathlib import Path
@@ -52,6 +52,8 @@ def main(
     out: Path = Path("results"),
 ) -> None:
     """Train the autoencoder with each loss and seed. Finished epochs are kept."""
+    # joblib replaces a worker whose heap has grown, between runs and with nothing lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
     folders, folder = options.folders(data), out / "loss-study"
     runs = [Run("AE", loss, seed) for seed in range(seeds) for loss in FROM_SCRATCH]
     for name in options.names(sets, shapes.COLLECTIONS) or ["shapenetpart"]:
@@ -70,9 +72,3 @@ def main(
         )
         write_atomically(path, table.to_csv(index=False, float_format="%.5g"))
         print(f"\n{path}\n{splits.label}, test split, {epochs} epochs\n{report(table)}", flush=True)
-
-
-if __name__ == "__main__":
-    # joblib replaces a worker whose heap has grown, between runs and with nothing lost.
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
-    typer.run(main)

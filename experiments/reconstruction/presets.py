@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from experiments.reconstruction.networks import ptv3
+from experiments.reconstruction.networks.autoencoder import Autoencoder
 from geodesic import anchored_geocd_loss, chamfer_loss, dcd_loss, geocd_loss, hypercd_loss
-from geodesic.networks import ptv3
-from geodesic.networks.autoencoder import Autoencoder
 
 BATCH = 8
 

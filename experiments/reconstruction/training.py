@@ -16,9 +16,9 @@ from tqdm import tqdm
 from datasets.shapes import Shapes, Splits
 from dynchamfer.core.atomic import replacing
 from experiments.reconstruction.evaluation import evaluate
+from experiments.reconstruction.networks.batch_norm import freeze_statistics
 from experiments.reconstruction.presets import BATCH, LOSSES, NETWORKS
 from experiments.reconstruction.processes import Process
-from geodesic.networks.batch_norm import freeze_statistics
 
 Weights = dict[str, torch.Tensor]
 

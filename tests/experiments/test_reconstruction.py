@@ -9,7 +9,7 @@ import torch
 import typer
 
 from datasets import generated, shapes
-from experiments.reconstruction import __main__ as reconstruction
+from experiments.reconstruction import command as reconstruction
 from experiments.reconstruction import loss_study, training
 from experiments.reconstruction.evaluation import measure
 from experiments.reconstruction.presets import FROM_SCRATCH
@@ -61,7 +61,7 @@ def test_two_processes_give_the_tables_of_one(data):
     with pytest.raises(typer.Exit):
         reconstruction.main("quick", str(data), "shapenetpart", "AE", 2, 1, "cpu", data / "one")
     launch = "torch.distributed.run --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint"
-    launch += " 127.0.0.1:0 --local-addr 127.0.0.1 -m experiments.reconstruction"
+    launch += " 127.0.0.1:0 --local-addr 127.0.0.1 -m experiments reconstruction"
     options = "--sets shapenetpart --networks AE --epochs 2 --seeds 1 --device cpu"
     folders = ["--data", data, "--out", data / "two"]
     subprocess.run([sys.executable, "-m", *launch.split(), *options.split(), *folders], check=True)

@@ -3,14 +3,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import typer
 from distributed import LocalCluster
 
 from datasets import generated
 from dynchamfer.replay.methods import Method
 from dynchamfer.replay.run import replay
-from experiments import __main__ as suites
-from experiments import report, runner, sheet, summary, workloads
+from experiments import report, runner, sheet, summary
+from experiments.__main__ import app
+from experiments.suites import workloads
 from plots import __main__ as plots
 from tests.fixtures import brute_force
 
@@ -22,9 +22,11 @@ def run(rng, tmp_path):
     np.save(tmp_path / "federalist_85.npy", rng.random((170, 20), np.float32))
 
     def run_suites(*names, out="results", sets="text", **options):
-        with pytest.raises(typer.Exit) as stopped:
-            suites.main(list(names), str(tmp_path), sets, 2, tmp_path / out, **options)
-        return stopped.value.exit_code, pd.read_csv(tmp_path / out / f"{names[0]}.csv")
+        options |= {"data": tmp_path, "sets": sets, "seeds": 2, "out": tmp_path / out}
+        for name in names:
+            with pytest.raises(SystemExit) as stopped:
+                app([name, *(f"--{key}={value}" for key, value in options.items())])
+        return stopped.value.code, pd.read_csv(tmp_path / out / f"{names[0]}.csv")
 
     return run_suites
 
@@ -104,7 +106,7 @@ def test_an_interrupted_suite_keeps_its_finished_runs(run, tmp_path, monkeypatch
         return replay(stream, method)
 
     monkeypatch.setattr(runner, "replay", interrupt_the_fourth)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(FileNotFoundError):  # The table, which it did not get to.
         run("window")
     assert [path.parent.name for path in (tmp_path / "results").rglob("*.*")] == ["runs"] * 3
     run("window")

@@ -1,4 +1,4 @@
-"""`python -m experiments.reconstruction`, or the same under torchrun."""
+"""`python -m experiments reconstruction`, or the same under torchrun."""
 
 import sys
 from pathlib import Path
@@ -65,7 +65,3 @@ def main(
                 if process.rank == 0:
                     _write(result, folder / f"{preset}-{name}-{network}")
     raise typer.Exit(int(missing))
-
-
-if __name__ == "__main__":
-    typer.run(main)

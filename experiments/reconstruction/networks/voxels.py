@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from geodesic.networks import curves
+from experiments.reconstruction.networks import curves
 
 _MARGIN = 4  # Keeps a kernel's reach from wrapping into another row or cloud.
 _SIDE = 2**curves.DEPTH + _MARGIN
@@ -48,7 +48,7 @@ class Voxels:
     def __len__(self) -> int:
         return len(self.cells)
 
-    def coarser(self) -> tuple["Voxels", Tensor]:
+    def coarser(self) -> tuple[Voxels, Tensor]:
         """The grid of twice the cell size, and each voxel's parent in it."""
         rows, parents = _distinct(self.clouds, self.cells >> 1)
         return Voxels(self.clouds[rows], self.cells[rows] >> 1, self.codes[:, rows] >> 3), parents

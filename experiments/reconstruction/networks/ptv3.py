@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from geodesic.networks.autoencoder import decoder
-from geodesic.networks.batch_norm import BatchNorm
-from geodesic.networks.layers import Block, SparseConv
-from geodesic.networks.voxels import Voxels, pool_max, voxelise
+from experiments.reconstruction.networks.autoencoder import decoder
+from experiments.reconstruction.networks.batch_norm import BatchNorm
+from experiments.reconstruction.networks.layers import Block, SparseConv
+from experiments.reconstruction.networks.voxels import Voxels, pool_max, voxelise
 
 _HEAD_CHANNELS, _LATENT, _CURVES = 16, 512, 4
 

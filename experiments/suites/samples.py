@@ -2,8 +2,8 @@
 
 from datasets.pair import Pair
 from dynchamfer.replay.methods import Method
-from experiments import outlier, window
-from experiments.suite import Case, Suite, all_methods
+from experiments.suites import outlier, window
+from experiments.suites.suite import Case, Suite, all_methods
 
 SAMPLES = (25, 50, 100, 200, 400, 800)
 

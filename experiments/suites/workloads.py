@@ -11,7 +11,7 @@ from datasets.pair import Pair
 from dynchamfer.core.definitions import A, B
 from dynchamfer.replay.methods import ESTIMATING, Method
 from dynchamfer.replay.streams import Stream, Update, deletion, insertion, with_outlier
-from experiments.suite import Case, Suite
+from experiments.suites.suite import Case, Suite
 
 SIZE, READINGS = 4_000, 50
 DIMS = (3, 64)

@@ -7,7 +7,7 @@ from datasets.pair import Pair
 from dynchamfer.replay.methods import ESTIMATING, Method
 from dynchamfer.replay.streams import Stream, sliding_window
 from experiments.protocols import FIXED_A
-from experiments.suite import Case, Suite
+from experiments.suites.suite import Case, Suite
 
 SAMPLES = (25, 50, 100, 200, 400, 800, 3_200, 12_800)
 _FIRST_SEED = 1_000

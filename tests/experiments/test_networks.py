@@ -3,10 +3,10 @@ import itertools
 import pytest
 import torch
 
-from geodesic.networks import curves, ptv3
-from geodesic.networks.autoencoder import Autoencoder
-from geodesic.networks.layers import PatchAttention, SparseConv
-from geodesic.networks.voxels import pool_max, voxelise
+from experiments.reconstruction.networks import curves, ptv3
+from experiments.reconstruction.networks.autoencoder import Autoencoder
+from experiments.reconstruction.networks.layers import PatchAttention, SparseConv
+from experiments.reconstruction.networks.voxels import pool_max, voxelise
 
 CUBE = torch.tensor(list(itertools.product(range(16), repeat=3)))
 

@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from geodesic.networks.batch_norm import BatchNorm
+from experiments.reconstruction.networks.batch_norm import BatchNorm
 
 
 def decoder(latent: int, points: int) -> nn.Module:

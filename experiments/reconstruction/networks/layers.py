@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
-from geodesic.networks.voxels import Voxels
+from experiments.reconstruction.networks.voxels import Voxels
 
 
 class SparseConv(nn.Module):
@@ -19,7 +19,7 @@ class SparseConv(nn.Module):
     def forward(self, features: Tensor, voxels: Voxels) -> Tensor:
         sources, targets, counts = voxels.taps(self.width)
         groups = features.index_select(0, sources).split(counts)
-        products = torch.cat(list(map(torch.mm, groups, self.weight.unbind())))
+        products = torch.cat(list(map(torch.mm, groups, self.weight.unbind(), strict=True)))
         sums = products.new_zeros(len(features), products.shape[1]).index_add(0, targets, products)
         return sums if self.bias is None else sums + self.bias
 

@@ -4,7 +4,7 @@ from datasets.pair import Pair
 from dynchamfer.replay.methods import Method
 from dynchamfer.replay.streams import Stream, both_sliding
 from experiments.protocols import BOTH_SLIDE
-from experiments.suite import Case, Suite, all_methods
+from experiments.suites.suite import Case, Suite, all_methods
 
 
 def stream(pair: Pair, window: int, interval: int) -> Stream:

@@ -5,7 +5,7 @@ from dynchamfer.core.definitions import A, B
 from dynchamfer.oracles import ORACLES
 from dynchamfer.replay.methods import Method
 from dynchamfer.replay.streams import Stream, deletion, insertion
-from experiments.suite import Case, Suite
+from experiments.suites.suite import Case, Suite
 
 _LARGEST_WINDOW, _READINGS = 100_000, 20
 

@@ -1,0 +1,1 @@
+"""The dynamic suites: a module for each, and the command that runs them."""
