@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from dynchamfer.core.directions import check_directions
 from dynchamfer.core.inputs import MAX_POINTS, as_floats, check_coordinates
 from geodesic.runtime.backends import NUMBA, backend
 from geodesic.runtime.operators import operator
@@ -82,6 +83,8 @@ def _check(values: Tensor, name: str, most: int) -> Tensor:
             raise ValueError("weights must be finite and not negative")
     else:
         check_coordinates(values.numpy(force=True), name)
+        if name in ("x", "y"):  # The searches check these, unless they come as unit vectors.
+            check_directions(values.numpy(force=True), name)
     return torch.zeros_like(values)
 
 
@@ -95,6 +98,13 @@ def checked_on(device: torch.device, values: Tensor, name: str, most: int = 0) -
             raise ValueError(f"in a CUDA graph, {name} must be a tensor on {device}")
         return values.pin_memory().to(device, non_blocking=True)
     return values.to(device)
+
+
+def unit_vectors(clouds: Clouds, name: str) -> Clouds:
+    """A zero vector raises on the CPU, and elsewhere becomes NaN."""
+    points = checked_on(clouds.points.device, clouds.fill_padding(clouds.points, 1), name)
+    points = points / points.detach().abs().amax(2, keepdim=True)  # So no square leaves the range.
+    return Clouds(points * points.square().sum(2, keepdim=True).rsqrt(), clouds.lengths)
 
 
 def as_tensor(values: Any, name: str) -> Tensor:

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from dynchamfer.core.definitions import Definition, define
-from geodesic.batches import Clouds, Lengths, as_pair, as_tensor, checked_on, joined
+from dynchamfer.core.metrics import METRICS
+from geodesic.batches import Clouds, Lengths, as_pair, as_tensor, checked_on, joined, unit_vectors
 from geodesic.distances import at_heads, nearest_distances
 from geodesic.options import Measure, check_not_negative, check_positive
 from geodesic.reductions import Summing, as_reduction, by_point
@@ -50,7 +51,7 @@ def chamfer_loss(
     Args:
         x, y: Shapes (B, N, D) and (B, M, D), or one pair of shapes (N, D) and (M, D).
         x_lengths, y_lengths: Each cloud's number of points. The rest is padding.
-        metric: "sqeuclidean" (the default), "euclidean" or "cityblock".
+        metric: "sqeuclidean" (the default), "euclidean", "cityblock" or "cosine".
         symmetric: Include the direction from y to x. True by default.
         point_reduction: "mean" (the default), "sum", or "max" for the Hausdorff distance. None
             gives each point's distance, as one tensor for each direction.
@@ -66,8 +67,13 @@ def chamfer_loss(
         as_reduction(points, batch_reduction, weights),
         as_pair(x, y, x_lengths, y_lengths),
     )
+    chosen, clouds = METRICS[definition.metric], (pair.x, pair.y)
     measure = Measure(definition.metric, definition.symmetric)
-    values, _ = nearest_distances(pair.x, pair.y, measure, reduction.summing(definition.factor))
+    if chosen.unit:
+        clouds = unit_vectors(pair.x, "x"), unit_vectors(pair.y, "y")
+        measure = Measure("sqeuclidean", definition.symmetric)
+    summing = reduction.summing(definition.factor * chosen.factor)
+    values, _ = nearest_distances(*clouds, measure, summing)
     return reduction.finish(values, pair)
 
 

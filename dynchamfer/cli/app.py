@@ -20,7 +20,9 @@ Convention = Annotated[
         "Another library's definition: pytorch3d, kaolin, chamferdist, pcu, open3d, pdal or cd-l1."
     ),
 ]
-Metric = Annotated[str | None, _option("euclidean (the default), sqeuclidean or cityblock.")]
+Metric = Annotated[
+    str | None, _option("euclidean (the default), sqeuclidean, cityblock or cosine.")
+]
 Symmetric = Annotated[bool, _option("Add the direction from B to A.", "--symmetric")]
 Reduction = Annotated[str | None, _option("sum (the default) or mean.")]
 Columns = Annotated[list[str] | None, _option("A table's coordinates: x,y,z or 0-2 or 1- or all.")]
@@ -73,7 +75,8 @@ def distance(
     symmetric: Symmetric = False,
     reduction: Reduction = None,
     threshold: Annotated[
-        float | None, _option("For the F-score; 1% of B's box diagonal by default.")
+        float | None,
+        _option("For the F-score; by default 1% of B's box diagonal, or 0.02 for cosine."),
     ] = None,
     as_json: Annotated[bool, _option("Print JSON.", "--json")] = False,
     csv: Annotated[

@@ -65,12 +65,19 @@ def _measure(
 ) -> _Measured:
     first, second = a.read(paths[0]), b.read(paths[1])
     check_same_dim(paths[0], first.points, paths[1], second.points)
-    l1 = METRICS[define(**options).metric].l1
+    name = define(**options).metric
+    metric = METRICS[name]
+    if metric.has_neighbours_of(METRICS["euclidean"]):
+        name = "euclidean"  # Only the Chamfer distance is ever squared.
+    for path, file in zip(paths, (first, second), strict=True):
+        metric.check(file.points, str(path))
     with progress.waiting("Searching"):
-        comparison = compare(first.points, second.points, metric="cityblock" if l1 else "euclidean")
-    if threshold is None:
+        comparison = compare(first.points, second.points, metric=name)
+    if threshold is None and metric.unit:
+        threshold = 0.02  # The distance is at most 2.
+    elif threshold is None:
         sides = second.points.max(axis=0).astype(np.float64) - second.points.min(axis=0)
-        threshold = 0.01 * float(np.linalg.norm(sides, 1 if l1 else 2))
+        threshold = 0.01 * float(np.linalg.norm(sides, 1 if metric.l1 else 2))
     row = {
         "chamfer": comparison.chamfer(**options),
         "hausdorff": comparison.hausdorff(),
@@ -124,9 +131,10 @@ def _print_pair(paths: tuple[Path, Path], row: Row, definition: str) -> None:
     )
 
 
-def _print_table(rows: dict[str, Row], mean: Row, definition: str, threshold: float | None) -> None:
+def _print_table(rows: dict[str, Row], mean: Row, definition: str) -> None:
     width = max(map(len, [*rows, "(mean)"]))
-    within = "1% of each B's box diagonal" if threshold is None else f"{threshold:g}"
+    thresholds = {row["threshold"] for row in rows.values()}
+    within = "1% of each B's box diagonal" if len(thresholds) > 1 else f"{thresholds.pop():g}"
     print(f"chamfer: {definition}\nf_score: within {within}")
     if dropped := sum(row["dropped_a"] + row["dropped_b"] for row in rows.values()):
         print(f'{dropped:,} "no return" rows were dropped')
@@ -178,6 +186,6 @@ def run(a: Source, b: Source, options: Row, threshold: float | None, wanted: Out
         about = {"a": str(a.path), "b": str(b.path), "definition": definition}
         print(json.dumps(about | (table if folders else measured.row), indent=2))
     elif folders:
-        _print_table(rows, mean, definition, threshold)
+        _print_table(rows, mean, definition)
     else:
         _print_pair(paths, measured.row, definition)

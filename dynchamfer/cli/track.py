@@ -12,6 +12,7 @@ from dynchamfer.cli import outputs, progress
 from dynchamfer.cli.sources import Source, check_same_dim
 from dynchamfer.core.definitions import Definition, define
 from dynchamfer.core.inputs import Points
+from dynchamfer.core.metrics import METRICS, Metric
 from dynchamfer.files.points import point_files
 from dynchamfer.oracles import oracle_factory
 from dynchamfer.replay.methods import DETERMINISTIC, ESTIMATING, Method
@@ -37,8 +38,10 @@ class Plan(NamedTuple):
 class _Frames:
     """Files that are read as their turn comes, so that a long drive need not fit in memory."""
 
-    def __init__(self, source: Source, paths: list[Path], first: Path, a: Points) -> None:
-        self._source, self._paths, self._fixed = source, paths, (first, a)
+    def __init__(
+        self, source: Source, paths: list[Path], first: Path, a: Points, metric: Metric
+    ) -> None:
+        self._source, self._paths, self._fixed, self._metric = source, paths, (first, a), metric
         self.dropped: dict[int, int] = {}
 
     def __len__(self) -> int:
@@ -47,6 +50,7 @@ class _Frames:
     def __getitem__(self, index: int) -> Points:
         points, dropped = self._source.read(self._paths[index])
         check_same_dim(*self._fixed, self._paths[index], points)
+        self._metric.check(points, str(self._paths[index]))
         self.dropped[index] = len(dropped)
         return points
 
@@ -99,8 +103,9 @@ def run(
     paths = point_files(b.path) if folder else [b.path]
     outputs.check([a.path, *paths], [csv], plot)
     with progress.compiling():
-        fixed = a.read()
-        frames = _Frames(b, paths, a.path, fixed.points)
+        fixed, metric = a.read(), METRICS[definition.metric]
+        metric.check(fixed.points, str(a.path))
+        frames = _Frames(b, paths, a.path, fixed.points, metric)
         arrivals, unit = (frames, "frames") if folder else (frames[0], "points")
         if plan.window > len(arrivals):
             raise ValueError(

@@ -1,7 +1,7 @@
 """The metrics, and the cost of a pair. Every reported distance comes from here, in float64.
 
 Searches compare *costs*: the sum of the differences' sizes for l1, and otherwise of their squares.
-A metric says which of the two it takes, and how a cost becomes its distance.
+A metric says how points are prepared, which cost it takes, and how a cost becomes its distance.
 """
 
 import math
@@ -13,6 +13,7 @@ import numpy as np
 from dynchamfer.compiled import simd
 from dynchamfer.compiled.casts import int64
 from dynchamfer.compiled.jit import inline, kernel, summing_inline, summing_kernel
+from dynchamfer.core.directions import check_directions, unit_vectors
 from dynchamfer.core.inputs import Floats, Points, Slots
 
 _MOST_ORDERED_DIMS = 8
@@ -23,12 +24,27 @@ class Metric:
     """What the rest of the project may ask about a metric, in place of its name."""
 
     words: str
-    l1: bool  # Which cost it takes. Metrics with the same cost have the same neighbours.
-    rooted: bool  # Whether the distance is the cost's square root, or the cost itself.
+    l1: bool  # Which cost it takes.
+    rooted: bool  # Whether the distance grows as the cost's square root, or as the cost itself.
+    unit: bool = False  # Whether costs are between the points' unit vectors.
+    factor: float = 1.0  # The distance at a cost of 1.
+
+    def has_neighbours_of(self, other: "Metric") -> bool:
+        return (self.l1, self.unit) == (other.l1, other.unit)
+
+    def check(self, points: Points, name: str) -> None:
+        """Refuse points that have no distance."""
+        if self.unit:
+            check_directions(points, name)
+
+    def prepare(self, points: Points, name: str) -> Points:
+        """What searches and the methods below take in place of legal `points`."""
+        self.check(points, name)
+        return unit_vectors(points) if self.unit else points
 
     @property
     def power(self) -> int:
-        """How a distance grows with the clouds' scale. At 1 it obeys the triangle inequality."""
+        """How a distance grows with length between prepared points. At 1 it is that length."""
         return 1 if self.l1 or self.rooted else 2
 
     def cost_ratio(self, ratio: float) -> float:
@@ -36,11 +52,12 @@ class Metric:
         return ratio**2 if self.rooted else ratio
 
     def distances(self, costs: Floats) -> Floats:
-        return np.sqrt(costs) if self.rooted else costs
+        lengths = np.sqrt(costs) if self.rooted else costs
+        return lengths if self.factor == 1 else self.factor * lengths
 
     def total(self, costs: Floats) -> float:
         """The sum of `distances(costs)`."""
-        return _total(costs, self.rooted)
+        return self.factor * _total(costs, self.rooted)
 
     def between(self, left: Points, left_rows: Slots, right: Points, right_rows: Slots) -> Floats:
         """The distance from each `left[left_rows[i]]` to `right[right_rows[i]]`."""
@@ -53,6 +70,8 @@ METRICS = {
     "euclidean": Metric("Euclidean", l1=False, rooted=True),
     "sqeuclidean": Metric("squared Euclidean", l1=False, rooted=False),
     "cityblock": Metric("Manhattan", l1=True, rooted=False),
+    # Between unit vectors, 1 - cos is half the squared distance.
+    "cosine": Metric("cosine", l1=False, rooted=False, unit=True, factor=0.5),
 }
 
 
@@ -87,6 +106,7 @@ def add_axis(costs: Any, differences: Any, l1: bool) -> Any:
 
 @inline
 def distance_of(cost: float, rooted: bool) -> float:
+    """Without the metric's `factor`."""
     return math.sqrt(cost) if rooted else cost
 
 

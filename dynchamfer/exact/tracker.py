@@ -56,7 +56,7 @@ class ExactChamfer(Tracker):
         with self._lock:
             value, sizes = 0.0, self._prepare_result()
             for side in self.definition.sources:
-                total = matching.total(self._matching.limbs, side)
+                total = self._metric.factor * matching.total(self._matching.limbs, side)
                 value += self.definition.weight(sizes[side]) * total
             return value
 

@@ -27,6 +27,7 @@ class Oracle(Protocol):
 
     Every batch is non-empty, and the oracle may keep the arrays. A moved point is removed and
     then added under the same id. `DynamicChamfer` takes a factory `(dim, metric) -> Oracle`.
+    For "cosine" it passes unit vectors, so a Euclidean search finds the right ones.
 
     >>> from dynchamfer import ExactOracle
     >>> isinstance(ExactOracle(3, "euclidean"), Oracle)
@@ -72,7 +73,8 @@ class StoredOracle(ABC):
         ids, (rows, _) = as_ids(ids), as_rows(points, self.dim, "points")
         if len(ids) != len(rows):
             raise ValueError(f"add needs one point per id, not {len(rows)} for {len(ids)}")
-        self._store.add(rows, B, ids)
+        check_coordinates(rows, "points")
+        self._store.add(self._metric.prepare(rows, "points"), B, ids)
         self._catch_up()
 
     def remove(self, ids: ArrayLike) -> None:
@@ -88,7 +90,7 @@ class StoredOracle(ABC):
         if not len(rows):
             return np.empty(0, np.int64)
         self._catch_up()
-        return self._store.ids.take(self._nearest(rows))
+        return self._store.ids.take(self._nearest(self._metric.prepare(rows, "queries")))
 
     def _catch_up(self) -> None:
         if not self._index_is_whole:

@@ -55,7 +55,7 @@ class Comparison:
         if metric is None and convention is None:
             metric = self.metric
         definition = define(metric, symmetric, reduction, convention)
-        if METRICS[definition.metric].l1 != METRICS[self.metric].l1:
+        if not METRICS[definition.metric].has_neighbours_of(METRICS[self.metric]):
             raise ValueError(
                 f"{definition.metric} has other neighbours than {self.metric}: "
                 f"use compare(a, b, metric={definition.metric!r})"

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from dynchamfer.core.definitions import define
 from dynchamfer.core.inputs import Points, as_cloud, as_floats, check_coordinates
-from dynchamfer.core.metrics import METRICS
+from dynchamfer.core.metrics import METRICS, Metric
 from dynchamfer.search.clouds import Matches, whole
 from dynchamfer.search.nearest import find_nearest, find_nearest_each
 from dynchamfer.static.comparison import Comparison, chamfer_of
@@ -28,7 +28,7 @@ def chamfer_distance(
     Args:
         a, b: Clouds of shape (n, dim) and (m, dim). Either may be a batch: an array of shape
             (clouds, n, dim), or a list of clouds of any sizes. One cloud meets each of a batch.
-        metric: "euclidean" (the default), "sqeuclidean" or "cityblock".
+        metric: "euclidean" (the default), "sqeuclidean", "cityblock" or "cosine".
         symmetric: Add the direction from B to A. False by default.
         reduction: "sum" (the default) or "mean", for each direction.
         convention: Another library's definition, such as "pytorch3d", in place of those three.
@@ -77,6 +77,12 @@ def _as_clouds(values: Any, name: str) -> tuple[Any, bool]:
     return (stack if len(stack) else []), True
 
 
+def _prepared(clouds: Any, name: str, metric: Metric) -> Any:
+    if isinstance(clouds, list):
+        return [metric.prepare(cloud, f"{name}[{index}]") for index, cloud in enumerate(clouds)]
+    return metric.prepare(clouds, name)
+
+
 def _check_dims(first: Points, second: Points) -> None:
     if first.shape[1] != second.shape[1]:
         raise ValueError(f"a has {first.shape[1]} coordinates a point, and b {second.shape[1]}")
@@ -86,6 +92,8 @@ def _search_pairs[Result](
     a: Any, b: Any, metric: str, both_ways: bool, finish: Callable[[list[Matches]], Result]
 ) -> Result | list[Result]:
     (a, batch_a), (b, batch_b) = _as_clouds(a, "a"), _as_clouds(b, "b")
+    if METRICS[metric].unit:
+        a, b = _prepared(a, "a", METRICS[metric]), _prepared(b, "b", METRICS[metric])
     if not (batch_a or batch_b):
         _check_dims(a, b)
         return finish(find_nearest(whole(a), whole(b), METRICS[metric], both_ways))

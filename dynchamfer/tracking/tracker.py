@@ -42,7 +42,9 @@ class Tracker(ABC):
     def __init__(self, dim: int, definition: Definition) -> None:
         self.dim = as_count(dim, "dim", 1, MAX_DIM)
         self.definition, self._metric = definition, METRICS[definition.metric]
-        self._store = PointStore(self.dim)
+        # Updates go to `_given`, and searches read `_store`. They differ only if the metric takes
+        # unit vectors, and then `flush` brings `_store` up to date like any other index.
+        self._given = self._store = PointStore(self.dim)
         self._lock = Lock()
         self._indexes_are_whole = False
 
@@ -75,25 +77,26 @@ class Tracker(ABC):
         ids, (rows, _) = as_ids(ids), as_rows(points, self.dim, "points")
         if len(ids) != len(rows):
             raise ValueError(f"move needs one point per id, not {len(rows)} for {len(ids)}")
+        self._metric.check(rows, "points")
         with self._lock:
-            self._store.overwrite(self._store.find(ids, distinct=True), rows)
+            self._given.overwrite(self._given.find(ids, distinct=True), rows)
 
     def points(self, ids: ArrayLike) -> Floats:
         """A float64 copy of the coordinates: (n, dim) for a sequence of ids, (dim,) for one."""
         with self._lock:
-            slots = self._store.find(as_ids(ids))
-            rows = self._store.points[slots].astype(np.float64, copy=False)
+            slots = self._given.find(as_ids(ids))
+            rows = self._given.points[slots].astype(np.float64, copy=False)
         return rows[0] if isinstance(ids, int | np.integer) else rows
 
     @property
     def size_a(self) -> int:
         """How many points A has."""
-        return self._store.size(A)
+        return self._given.size(A)
 
     @property
     def size_b(self) -> int:
         """How many points B has."""
-        return self._store.size(B)
+        return self._given.size(B)
 
     @property
     def ids_a(self) -> Ids:
@@ -109,15 +112,16 @@ class Tracker(ABC):
         """Do the work of the recorded updates now, so that the next result does not wait for it."""
         with self._lock:
             if not self._indexes_are_whole:
+                self._store = PointStore(self.dim) if self._metric.unit else self._given
                 self._clear_indexes()
-                changes = self._store.take_everything()
-            elif self._store.has_changes:
+                changes = self._given.take_everything()
+            elif self._given.has_changes:
                 # If Ctrl-C or an oracle's error cuts this short, the next call starts afresh.
                 self._indexes_are_whole = False
-                changes = self._store.take_changes()
+                changes = self._given.take_changes()
             else:
                 return
-            self._apply(changes)
+            self._apply(changes if self._store is self._given else self._prepare(changes))
             self._indexes_are_whole = True
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -131,7 +135,7 @@ class Tracker(ABC):
     def __getstate__(self) -> dict[str, Any]:
         """The search structures are left out, since they follow from the rest."""
         with self._lock:
-            store = self._store
+            store = self._given
             state: dict[str, Any] = {
                 "dim": self.dim,
                 "definition": asdict(self.definition),
@@ -152,15 +156,26 @@ class Tracker(ABC):
             )
             if len(ids) != len(rows) or not ((ids >= 0) & (ids < next_id)).all():
                 raise ValueError(f"the ids of {name.upper()} do not fit its points")
-            self._store.add(rows, side, ids)
-        self._store.next_id = next_id
+            self._metric.check(rows, "points")
+            self._given.add(rows, side, ids)
+        self._given.next_id = next_id
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} dim={self.dim} size_a={self.size_a} size_b={self.size_b}>"
 
+    def _prepare(self, changes: Changes) -> Changes:
+        """Repeat the changes of `_given` in `_store`, with prepared points."""
+        given, store = self._given, self._store
+        for side in (A, B):
+            store.remove(changes.removed_ids[side], side)
+        for side, slots in enumerate(changes.added):
+            store.add(self._metric.prepare(given.points[slots], "points"), side, given.ids[slots])
+        store.next_id = given.next_id
+        return store.take_changes()
+
     def _prepare_result(self) -> list[int]:
         """Returns the sizes of A and B."""
-        sizes = self._store.sizes()
+        sizes = self._given.sizes()
         if 0 in sizes:
             empty = "A and B are" if sizes[A] == sizes[B] else "B is" if sizes[A] else "A is"
             raise ValueError(f"{empty} empty: the Chamfer distance needs a point in each set")
@@ -169,16 +184,18 @@ class Tracker(ABC):
 
     def _insert(self, points: ArrayLike, side: int) -> int | Ids:
         rows, single = as_rows(points, self.dim, "points")
+        if self._metric.unit:
+            self._metric.check(rows, "points")
         with self._lock:
-            first = self._store.add(rows, side)
+            first = self._given.add(rows, side)
         return first if single else np.arange(first, first + len(rows), dtype=np.int64)
 
     def _delete(self, ids: Any, side: int) -> None:
         single = 0 <= ids <= _LARGEST_ID if type(ids) is int else type(ids) is np.int64
         with self._lock:
-            if not (single and self._store.try_remove_one(ids, side)):
-                self._store.remove(as_ids(ids), side)
+            if not (single and self._given.try_remove_one(ids, side)):
+                self._given.remove(as_ids(ids), side)
 
     def _sorted_ids(self, side: int) -> Ids:
         with self._lock:
-            return np.sort(self._store.ids[self._store.slots(side)])
+            return np.sort(self._given.ids[self._given.slots(side)])
