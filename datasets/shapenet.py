@@ -13,9 +13,13 @@ ADVICE = (
 )
 
 
+def _is_part_set(pack: Path) -> bool:
+    return "core" not in pack.parent.name.lower()
+
+
 def find_test_pack(folders: Folders) -> Path | None:
-    """ModelNet40's packs have the same file names, hence the folder's."""
-    return find(folders, "[sS]hape[nN]et*/*test*.h5")
+    """The packs of ModelNet40 and ShapeNetCore have the same file names, hence the folder's."""
+    return find(folders, "[sS]hape[nN]et*/*test*.h5", _is_part_set)
 
 
 def load(folders: Folders) -> Pair:

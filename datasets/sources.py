@@ -3,7 +3,7 @@
 import ftplib
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -37,11 +37,13 @@ def parse_folders(text: str) -> Folders:
     return folders
 
 
-def find(folders: Folders, pattern: str) -> Path | None:
+def find(
+    folders: Folders, pattern: str, fits: Callable[[Path], bool] = lambda _: True
+) -> Path | None:
     """The first match in a folder, or one or two levels beneath it."""
     for folder in folders:
         for depth in ("", "*/", "*/*/"):
-            if matches := sorted(folder.glob(depth + pattern)):
+            if matches := sorted(filter(fits, folder.glob(depth + pattern))):
                 return matches[0]
     return None
 
@@ -53,16 +55,15 @@ def download(url: str, checksum: str | None, advice: str, unpack: str | None = N
     """
     if os.environ.get("DYNCHAMFER_OFFLINE") == "1":
         raise Unavailable(f"it was not found, and DYNCHAMFER_OFFLINE is set. {advice}")
-    import pooch  # Generated data must work without it.
+    import filelock
+    import pooch  # Generated data must work without these.
 
+    name, cache = url.rsplit("/", 1)[1], pooch.os_cache("dynchamfer")
+    processor = getattr(pooch, unpack)() if unpack else None
     try:
-        return pooch.retrieve(
-            url,
-            checksum,
-            fname=url.rsplit("/", 1)[1],
-            path=pooch.os_cache("dynchamfer"),
-            processor=getattr(pooch, unpack)() if unpack else None,
-            progressbar=True,
-        )
+        cache.mkdir(parents=True, exist_ok=True)
+        # Training processes start together. One downloads and unpacks, and the others wait.
+        with filelock.FileLock(cache / f"{name}.lock"):
+            return pooch.retrieve(url, checksum, name, cache, processor, progressbar=True)
     except (ValueError, OSError, EOFError, ftplib.Error) as error:
         raise Unavailable(f"the download of {url} failed ({error}). {advice}") from error

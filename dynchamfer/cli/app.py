@@ -26,8 +26,9 @@ Metric = Annotated[
 Symmetric = Annotated[bool, _option("Add the direction from B to A.", "--symmetric")]
 Reduction = Annotated[str | None, _option("sum (the default) or mean.")]
 Columns = Annotated[list[str] | None, _option("A table's coordinates: x,y,z or 0-2 or 1- or all.")]
-Key = Annotated[list[str] | None, _option("The array in an npz or HDF5 file.")]
+Key = Annotated[list[str] | None, _option("The array in an npz, HDF5 or pt file; a Parquet list.")]
 Index = Annotated[list[int] | None, _option("The cloud in a stack of clouds, from 0.")]
+Width = Annotated[list[int] | None, _option("The float32 values of a point in a .bin file.")]
 Decimal = Annotated[list[str] | None, _option("A table's decimal mark: . or ,")]
 Header = Annotated[
     bool | None,
@@ -39,7 +40,9 @@ Sample = Annotated[
 Seed = Annotated[int, _option("For all random draws; 0 by default.", min=0)]
 Plot = Annotated[Path | None, _option("Write a picture: .png, .pdf or .svg.")]
 
-_TWICE = "Give --columns, --key, --index or --decimal twice to read the two inputs differently."
+_TWICE = (
+    "Give --columns, --key, --index, --width or --decimal twice to read each input its own way."
+)
 
 
 def _definition(
@@ -89,6 +92,7 @@ def distance(
     columns: Columns = None,
     key: Key = None,
     index: Index = None,
+    width: Width = None,
     decimal: Decimal = None,
     header: Header = None,
     sample: Sample = None,
@@ -97,7 +101,7 @@ def distance(
     """Chamfer distance, Hausdorff distance and F-score. Two folders are paired by file name."""
     from dynchamfer.cli import distance, sources
 
-    each = {"columns": columns, "key": key, "index": index, "decimal": decimal}
+    each = {"columns": columns, "key": key, "index": index, "width": width, "decimal": decimal}
     inputs = sources.both(a, b, each, {"header": header, "sample": sample, "seed": seed})
     definition = _definition(convention, metric, symmetric, reduction)
     distance.run(*inputs, definition, threshold, distance.Outputs(as_json, csv, per_point, plot))
@@ -134,6 +138,7 @@ def track(
     columns: Columns = None,
     key: Key = None,
     index: Index = None,
+    width: Width = None,
     decimal: Decimal = None,
     header: Header = None,
     sample: Sample = None,
@@ -142,7 +147,7 @@ def track(
     """Follow the distance from A to a window that slides over STREAM."""
     from dynchamfer.cli import sources, track
 
-    each = {"columns": columns, "key": key, "index": index, "decimal": decimal}
+    each = {"columns": columns, "key": key, "index": index, "width": width, "decimal": decimal}
     inputs = sources.both(a, stream, each, {"header": header, "sample": sample, "seed": seed})
     definition = _definition(convention, metric, symmetric, reduction)
     plan = track.Plan(window, every, exact, baselines, samples, oracle, seed)
@@ -155,7 +160,7 @@ def main() -> None:
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="dynchamfer", standalone_mode=False))
     except OSError as error:
         message, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 1
-    except (ValueError, MemoryError) as error:
+    except (ValueError, MemoryError, ModuleNotFoundError) as error:
         message, status = str(error) or "out of memory", 1
     except typer.TyperException as error:
         message, status = error.format_message(), 2

@@ -3,6 +3,7 @@
 import json
 import math
 import statistics
+import sys
 from collections.abc import Iterator
 from itertools import repeat
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 from tqdm import tqdm
 
 from dynchamfer.cli import outputs, progress
-from dynchamfer.cli.sources import Source, check_same_dim
+from dynchamfer.cli.sources import Source, aligned, left_out
 from dynchamfer.core.definitions import define
 from dynchamfer.core.metrics import METRICS
 from dynchamfer.files.points import PointFile, point_files
@@ -63,8 +64,8 @@ def _pair_folders(a: Path, b: Path) -> dict[str, tuple[Path, Path]]:
 def _measure(
     a: Source, b: Source, paths: tuple[Path, Path], options: Row, threshold: float | None
 ) -> _Measured:
-    first, second = a.read(paths[0]), b.read(paths[1])
-    check_same_dim(paths[0], first.points, paths[1], second.points)
+    first = a.read(paths[0])
+    second = aligned(paths, first, b.read(paths[1]))
     name = define(**options).metric
     metric = METRICS[name]
     if metric.has_neighbours_of(METRICS["euclidean"]):
@@ -118,10 +119,12 @@ def _draw(measured: _Measured, paths: tuple[Path, Path], picture: Path) -> None:
         style.save(figure, picture)
 
 
-def _print_pair(paths: tuple[Path, Path], row: Row, definition: str) -> None:
-    for side, path in zip("ab", paths, strict=True):
+def _print_pair(paths: tuple[Path, Path], measured: _Measured, definition: str) -> None:
+    row = measured.row
+    for side, path, file in zip("ab", paths, measured.files, strict=True):
         dropped = row[f"dropped_{side}"]
         note = f', after dropping {dropped:,} "no return" rows' * (dropped > 0)
+        note += f", without the {left_out(file.left_out)}" if file.left_out else ""
         print(f"{side.upper():<10} {path}: {row[f'points_{side}']:,} points, {row['dim']}-d{note}")
     print(f"{'Chamfer':<10} {row['chamfer']:<16.10g} {definition}")
     print(f"{'Hausdorff':<10} {row['hausdorff']:<16.10g} largest nearest distance, either way")
@@ -157,13 +160,14 @@ def run(a: Source, b: Source, options: Row, threshold: float | None, wanted: Out
         [wanted.csv, wanted.per_point],
         wanted.plot,
     )
-    rows = {}
+    rows, unread = {}, list[str]()
     with progress.compiling():
         for name, paths in tqdm(
             pairs.items(), unit=" pairs", leave=False, disable=not folders or None
         ):
             measured = _measure(a, b, paths, options, threshold)
             rows[name] = measured.row
+            unread += [column for file in measured.files for column in file.left_out]
     with progress.waiting("Writing"):
         if wanted.csv:
             lines = (
@@ -181,6 +185,8 @@ def run(a: Source, b: Source, options: Row, threshold: float | None, wanted: Out
     mean = {
         measure: statistics.fmean(row[measure] for row in rows.values()) for measure in _MEASURES
     }
+    if unread and (wanted.as_json or folders):
+        print(f"Left out: the {left_out(unread)}", file=sys.stderr)
     if wanted.as_json:
         table = {"pairs": [{"name": name, **row} for name, row in rows.items()], "mean": mean}
         about = {"a": str(a.path), "b": str(b.path), "definition": definition}
@@ -188,4 +194,4 @@ def run(a: Source, b: Source, options: Row, threshold: float | None, wanted: Out
     elif folders:
         _print_table(rows, mean, definition)
     else:
-        _print_pair(paths, measured.row, definition)
+        _print_pair(paths, measured, definition)

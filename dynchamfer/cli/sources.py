@@ -1,11 +1,15 @@
 """The two inputs of a command, each with its own reading options."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dynchamfer.cli import progress
-from dynchamfer.core.inputs import Points
+from dynchamfer.core.names import order_by_name
 from dynchamfer.files.points import PointFile, read_point_file
+
+_MOST_LISTED = 8
 
 
 class Source(NamedTuple):
@@ -31,8 +35,21 @@ def both(a: Path, b: Path, each: dict[str, Any], shared: dict[str, Any]) -> tupl
     return Source(a, first | shared), Source(b, second | shared)
 
 
-def check_same_dim(first: Path, a: Points, second: Path, b: Points) -> None:
+def aligned(paths: tuple[Path, Path], first: PointFile, second: PointFile) -> PointFile:
+    """The second file, with its columns in the first's order."""
+    a, b = first.points, second.points
     if a.shape[1] != b.shape[1]:
         raise ValueError(
-            f"{first} has {a.shape[1]} coordinates a point, and {second} has {b.shape[1]}"
+            f"{paths[0]} has {a.shape[1]} coordinates a point, and {paths[1]} has {b.shape[1]}"
         )
+    advice = f"Give --columns to choose those of {paths[0]} and {paths[1]}"
+    order = order_by_name(first.names, second.names, advice)
+    return replace(second, points=b.take(order, axis=1), names=first.names) if order else second
+
+
+def left_out(names: Iterable[str]) -> str:
+    """Says which columns were taken for no coordinates."""
+    *listed, last = dict.fromkeys(names)
+    if len(listed) >= _MOST_LISTED:
+        listed, last = listed[:_MOST_LISTED], f"{len(listed) + 1 - _MOST_LISTED:,} more"
+    return f"columns {', '.join(listed)} and {last}" if listed else f"column {last}"

@@ -9,11 +9,11 @@ import pandas as pd
 from tqdm import tqdm
 
 from dynchamfer.cli import outputs, progress
-from dynchamfer.cli.sources import Source, check_same_dim
+from dynchamfer.cli.sources import Source, aligned, left_out
 from dynchamfer.core.definitions import Definition, define
 from dynchamfer.core.inputs import Points
 from dynchamfer.core.metrics import METRICS, Metric
-from dynchamfer.files.points import point_files
+from dynchamfer.files.points import PointFile, point_files
 from dynchamfer.oracles import oracle_factory
 from dynchamfer.replay.methods import DETERMINISTIC, ESTIMATING, Method
 from dynchamfer.replay.run import replay, warm_up, without_compiling
@@ -39,20 +39,23 @@ class _Frames:
     """Files that are read as their turn comes, so that a long drive need not fit in memory."""
 
     def __init__(
-        self, source: Source, paths: list[Path], first: Path, a: Points, metric: Metric
+        self, source: Source, paths: list[Path], first: Path, a: PointFile, metric: Metric
     ) -> None:
-        self._source, self._paths, self._fixed, self._metric = source, paths, (first, a), metric
+        self._metric = metric
+        self._source, self._paths, self._first, self._a = source, paths, first, a
+        self.left_out = dict.fromkeys(a.left_out)
         self.dropped: dict[int, int] = {}
 
     def __len__(self) -> int:
         return len(self._paths)
 
     def __getitem__(self, index: int) -> Points:
-        points, dropped = self._source.read(self._paths[index])
-        check_same_dim(*self._fixed, self._paths[index], points)
-        self._metric.check(points, str(self._paths[index]))
-        self.dropped[index] = len(dropped)
-        return points
+        path = self._paths[index]
+        frame = aligned((self._first, path), self._a, self._source.read(path))
+        self._metric.check(frame.points, str(path))
+        self.dropped[index] = len(frame.dropped)
+        self.left_out |= dict.fromkeys(frame.left_out)
+        return frame.points
 
 
 def _methods(plan: Plan, options: dict[str, Any]) -> list[Method]:
@@ -105,7 +108,7 @@ def run(
     with progress.compiling():
         fixed, metric = a.read(), METRICS[definition.metric]
         metric.check(fixed.points, str(a.path))
-        frames = _Frames(b, paths, a.path, fixed.points, metric)
+        frames = _Frames(b, paths, a.path, fixed, metric)
         arrivals, unit = (frames, "frames") if folder else (frames[0], "points")
         if plan.window > len(arrivals):
             raise ValueError(
@@ -124,6 +127,8 @@ def run(
     )
     if dropped := len(fixed.dropped) + sum(frames.dropped.values()):
         notes.append(f'{dropped:,} "no return" rows were dropped')
+    if frames.left_out:
+        notes.append(f"Left out: the {left_out(frames.left_out)}")
     if folder:
         names = [outputs.as_text(path.relative_to(b.path).as_posix()) for path in paths]
         table["frame"] = [names[step] for step in table["step"]]

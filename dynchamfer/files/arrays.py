@@ -1,5 +1,6 @@
-"""Arrays in npy, npz and HDF5 files. Nothing is unpickled."""
+"""Arrays in npy and npz files, which are never unpickled, and what all array formats share."""
 
+import io
 import math
 import zipfile
 from collections.abc import Collection
@@ -8,24 +9,23 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
-from numpy.lib.recfunctions import structured_to_unstructured
 from numpy.typing import NDArray
 
 from dynchamfer.files import columns
-from dynchamfer.files.options import Options, Rows, check_claim, check_size
+from dynchamfer.files.content import check_claim, check_size
+from dynchamfer.files.options import Options, Rows
 
-_SAMPLE_ROWS = 200
+_MOST_HEADER = 1 << 14  # NumPy refuses over 10,000 bytes.
 
 
 def npy_shape(file: IO[bytes], size: int) -> tuple[int, ...]:
     """Check the header of an npy file of `size` bytes, and rewind."""
-    read_header = (
-        npy.read_array_header_1_0 if npy.read_magic(file)[0] == 1 else npy.read_array_header_2_0
-    )
-    shape, _, dtype = read_header(file)
+    start = io.BytesIO(file.read(_MOST_HEADER))  # NumPy would set aside any length that it claims.
+    is_first = npy.read_magic(start)[0] == 1
+    shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(start)
     if dtype.hasobject:
         raise ValueError("it holds pickled objects, which are never loaded: save a numeric array")
-    check_claim(math.prod(shape), (size - file.tell()) // max(dtype.itemsize, 1), "values")
+    check_claim(math.prod(shape), (size - start.tell()) // max(dtype.itemsize, 1), "values")
     file.seek(0)
     return shape
 
@@ -37,7 +37,7 @@ def read_member(archive: zipfile.ZipFile, name: str) -> NDArray[Any]:
         return npy.read_array(file, allow_pickle=False)
 
 
-def _choose_key(
+def choose_key(
     shapes: dict[str, tuple[int, ...]], records: Collection[str], key: str | None
 ) -> str:
     listing = ", ".join(f"{name} {shape}" for name, shape in list(shapes.items())[:20])
@@ -57,7 +57,7 @@ def _choose_key(
     return next(iter(tables or shapes))
 
 
-def _as_rows(array: Any, options: Options) -> Rows:
+def as_rows(array: Any, options: Options) -> Rows:
     """`array` may still be on disk."""
     shape: tuple[int, ...] = array.shape
     where: tuple[int, ...] = ()
@@ -69,12 +69,13 @@ def _as_rows(array: Any, options: Options) -> Rows:
                 "Give the index option (--index), from 0, to choose one"
             )
         shape, where = shape[1:], (index,)
-    names = list(array.dtype.names or ()) or None
+    names = array.dtype.names or ()
     if len(shape) != 2 - bool(names):
         raise ValueError(f"it has shape {array.shape}, and points need shape (n, dim)")
     check_size(math.prod(shape))
     values = np.array(array[where])
-    values = structured_to_unstructured(values) if names else values
+    if names:
+        return from_columns({name: values[name] for name in names}, options, xyz_first=True)
     if values.dtype.kind not in "biuf":
         raise ValueError(f"it holds {values.dtype} values, not real numbers")
     if options.columns is None and shape[0] == 3 and values.shape[1] > 3:
@@ -82,14 +83,34 @@ def _as_rows(array: Any, options: Options) -> Rows:
             f"its shape {shape} may be a transposed cloud. Give the columns option "
             "(--columns all) if it is three vectors"
         )
-    chosen = columns.choose(options.columns, values[:_SAMPLE_ROWS], names, xyz_first=bool(names))
-    return Rows(values if chosen == list(range(values.shape[1])) else values[:, chosen])
+    return from_matrix(values, options)
+
+
+def from_matrix(values: NDArray[Any], options: Options, xyz_first: bool = False) -> Rows:
+    if values.size == 0:
+        return Rows(values)
+    choice = columns.choose(options.columns, values[: columns.SAMPLE_ROWS], xyz_first=xyz_first)
+    is_whole = choice.columns == list(range(values.shape[1]))
+    return Rows(values if is_whole else values[:, choice.columns], left_out=choice.left_out)
+
+
+def from_columns(table: dict[str, NDArray[Any]], options: Options, xyz_first: bool = False) -> Rows:
+    names, parts = list(table), list(table.values())
+    text = [at for at, part in enumerate(parts) if part.dtype.kind not in "biuf" or part.ndim > 1]
+    sample = np.zeros((min(len(parts[0]), columns.SAMPLE_ROWS), len(parts)))
+    for at in set(range(len(parts))) - set(text):
+        sample[:, at] = parts[at][: len(sample)]
+    choice = columns.choose(options.columns, sample, names, text, xyz_first)
+    for at in set(choice.columns) & set(text):
+        raise ValueError(f"its column {names[at]!r} does not hold one real number a row")
+    values = np.stack([parts[at] for at in choice.columns], axis=1)
+    return Rows(values, names=choice.names, left_out=choice.left_out)
 
 
 def read_npy(path: Path, options: Options) -> Rows:
     with path.open("rb") as file:
         npy_shape(file, path.stat().st_size)
-    return _as_rows(np.load(path, mmap_mode="r"), options)
+    return as_rows(np.load(path, mmap_mode="r"), options)
 
 
 def read_npz(path: Path, options: Options) -> Rows:
@@ -100,31 +121,6 @@ def read_npz(path: Path, options: Options) -> Rows:
             if options.key in (None, name) or f"{options.key}.npy" not in archive.namelist():
                 with archive.open(member) as file:
                     shapes[name] = npy_shape(file, member.file_size)
-        key = _choose_key(shapes, (), options.key)
+        key = choose_key(shapes, (), options.key)
         check_size(math.prod(shapes[key]))
-        return _as_rows(read_member(archive, key), options)
-
-
-def read_hdf5(path: Path, options: Options) -> Rows:
-    import h5py
-
-    with h5py.File(path) as file:
-        found: dict[str, Any] = {}
-        file.visititems(
-            lambda name, item: found.update({name: item} if isinstance(item, h5py.Dataset) else {})
-        )
-        records = [name for name, item in found.items() if item.dtype.names]
-        dataset = found[
-            _choose_key(
-                {name: item.shape or () for name, item in found.items()}, records, options.key
-            )
-        ]
-        # HDF5 makes up zeros for whatever was never written.
-        if dataset.chunks:
-            needed = math.prod(
-                -(-size // step) for size, step in zip(dataset.shape, dataset.chunks, strict=True)
-            )
-            check_claim(needed, dataset.id.get_num_chunks(), "chunks")
-        elif not dataset.is_virtual:
-            check_claim(dataset.size, dataset.id.get_storage_size(), "values")
-        return _as_rows(dataset, options)
+        return as_rows(read_member(archive, key), options)

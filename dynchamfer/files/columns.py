@@ -2,24 +2,30 @@
 
 import re
 from collections import Counter
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dynchamfer.files.options import Columns
 
+SAMPLE_ROWS = 200
+# Clouds often have 4 to 7 columns and seldom over 16. With embeddings it is the reverse.
+_CLOUD_WIDTHS, WIDEST_CLOUD = range(4, 8), 16
 _AXES = {"easting": "x", "northing": "y", "elevation": "z", "altitude": "z"}
-_INDEX = re.compile(r"|unnamed\d*|(point|row)?(id|idx|index|no|nr|number)|row|point")
-_ATTRIBUTE = re.compile(
-    r"red|green|blue|alpha|rgba?|[rgb]f|colou?r\w*|intensity|reflect\w+|curvature|n[xyz]|normals?[xyz\d]"
-    r"|label|class\w*|category|target|cluster|ring|(gps)?time\w*|scalar\w*|return\w+|numberofreturns"
-    r"|scan\w+|edgeofflightline|userdata|pointsourceid|confidence"
+_INDEX = r"|unnamed\d*|(point|row)?(id|idx|index|no|nr|number)|row|point"
+_ATTRIBUTE = _INDEX + (
+    r"|red|green|blue|alpha|rgba?|[rgb]f|colou?r\w*|intensity|reflect\w+|curvature|n[xyz]"
+    r"|normals?[xyz\d]|label|class\w*|category|target|cluster|ring|(gps)?time\w*|scalar\w*"
+    r"|return\w+|numberofreturns|scan\w+|edgeofflightline|userdata|pointsourceid|confidence"
 )
-_BESIDE_XYZ = {"r", "g", "b", "a", "i", "t"}
-# Point clouds are often saved with so many columns, and embeddings seldom.
-_CLOUD_WIDTHS, _WIDEST_CLOUD = range(4, 8), 16
-_ADVICE = "Give the columns option, such as --columns 0-2, --columns x,y,z or --columns all"
+
+
+class Choice(NamedTuple):
+    columns: list[int]
+    names: tuple[str, ...] | None = None  # To pair by. Columns that the user chose have none.
+    left_out: tuple[str, ...] = ()
 
 
 def plain(name: str) -> str:
@@ -29,101 +35,94 @@ def plain(name: str) -> str:
     return _AXES.get(word, word)
 
 
-def names_axes(names: list[str]) -> bool:
+def names_axes(names: Sequence[str]) -> bool:
     return {"x", "y"} <= set(map(plain, names))
 
 
-def _as_asked(columns: Columns, names: list[str] | None, width: int) -> list[int]:
-    chosen: list[int] = []
-    known = [name.strip().casefold() for name in names or []]
+def _unclear(cause: str) -> ValueError:
+    return ValueError(f"{cause}. Give the columns option: --columns 0-2, x,y,z or all, for example")
+
+
+def _as_asked(columns: Columns, names: Sequence[str], width: int) -> list[int]:
+    chosen, known, plains = list[int](), [n.strip().casefold() for n in names], [*map(plain, names)]
     for item in columns.split(",") if isinstance(columns, str) else columns or ():
-        text = str(item).strip()
+        text = str(item).strip().casefold()
         if span := re.fullmatch(r"(\d+)(-(\d*))?", text):
             first, last = int(span[1]), int(span[3] or width - 1) if span[2] else int(span[1])
             if not first <= last < width:
                 raise ValueError(f"it has columns 0 to {width - 1}, and so no column {text}")
             chosen += range(first, last + 1)
-        elif text.casefold() in known:
-            chosen.append(known.index(text.casefold()))
-        elif text and text.lower() in (plains := list(map(plain, known))):
-            chosen.append(plains.index(text.lower()))
+        elif text in known or (text and text in plains):
+            chosen.append((known if text in known else plains).index(text))
         else:
-            raise ValueError(f"it has no column named {text!r}")
+            raise ValueError(f"it has no column named {str(item).strip()!r}")
     if not chosen or len(set(chosen)) < len(chosen):
         raise ValueError(f"columns must name at least one column, and none twice; not {columns!r}")
     return chosen
 
 
-def _counts_rows(column: NDArray[Any]) -> bool:
-    return len(column) > 2 and column[0] in (0, 1) and bool((np.diff(column) == 1).all())
-
-
-def _has_attributes(sample: NDArray[Any]) -> bool:
-    """Whether whole numbers or unit normals follow three columns of fractions."""
-    whole, squares = (sample == np.round(sample)).all(axis=0), sample[:, 3:] ** 2
-    triples = squares[:, :-2] + squares[:, 1:-1] + squares[:, 2:]
-    return bool(whole[3:].any() > whole[:3].all() or (abs(triples - 1) < 0.01).all(axis=0).any())
-
-
-def _by_position(
-    numeric: list[int], sample: NDArray[Any], xyz_first: bool, series: bool
-) -> list[int]:
-    width, values = len(numeric), sample[:, numeric].astype(np.float64)
-    if width <= 3:
-        return numeric
-    if not series and _counts_rows(values[:, 0]):
-        raise ValueError(f"column {numeric[0]} counts the rows, so it may be an index. {_ADVICE}")
-    if xyz_first:
-        return numeric[:3]
-    if not series and (
-        width in _CLOUD_WIDTHS or (width <= _WIDEST_CLOUD and _has_attributes(values))
-    ):
-        raise ValueError(
-            f"its {width} columns may be x, y, z and attributes, or vectors. {_ADVICE}"
-        )
-    return numeric
-
-
-def _by_axes(names: list[str], numeric: list[int], xyz_first: bool) -> list[int]:
+def _by_axes(names: Sequence[str], numeric: list[int]) -> list[int]:
     plains = list(map(plain, names))
     if any(plains.count(axis) > 1 for axis in "xyz"):
-        raise ValueError(f"two columns name the same axis. {_ADVICE}")
-    axes = [plains.index(axis) for axis in "xyz" if axis in plains]
-    for column in [] if xyz_first and len(axes) == 3 else numeric:
-        name = plains[column]
-        if not (
-            column in axes
-            or name in _BESIDE_XYZ
-            or _INDEX.fullmatch(name)
-            or _ATTRIBUTE.fullmatch(name)
-        ):
-            raise ValueError(f"column {names[column]!r} may be a coordinate or not. {_ADVICE}")
-    return axes
+        raise _unclear("two columns name the same axis")
+    for column in numeric:
+        is_known = re.fullmatch(f"[xyrgbait]|{_ATTRIBUTE}", plains[column])
+        if plains[column] == "w" or not (is_known or "z" in plains):
+            raise _unclear(f"column {names[column]!r} may be a coordinate or not")
+    return [plains.index(axis) for axis in "xyz" if axis in plains]
+
+
+def _is_series(names: list[str]) -> bool:
+    """Whether names differ only in a number, as e0, e1 and e2 do. Refuses a doubtful name."""
+    plains = list(map(plain, names))
+    for name in plains:
+        if re.fullmatch(_ATTRIBUTE, name) or (name == "r" and {"g", "b"} <= set(plains)):
+            raise _unclear(f"column {name!r} may be a coordinate or not")
+    stems = Counter(re.sub(r"\d+", "#", name) for name in plains)
+    if len(stems) > 1 and max(stems.values()) > 2:
+        raise _unclear("some columns are numbered in a series, and some are not")
+    return len(stems) == 1 and "#" not in stems
+
+
+def _by_values(numeric: list[int], values: NDArray[Any], xyz_first: bool) -> list[int]:
+    """For over three columns whose names say nothing."""
+    width, first, whole = len(numeric), values[:, 0], (values == np.round(values)).all(axis=0)
+    counts_rows = len(first) > 2 and first[0] in (0, 1) and (np.diff(first) == 1).all()
+    if counts_rows or (whole[0] > whole[1:3].any() and 2 * len(set(first)) > max(len(first), 2)):
+        raise _unclear(f"column {numeric[0]} has whole numbers, so it may be an index")
+    if width <= WIDEST_CLOUD and xyz_first:
+        return numeric[:3]
+    squares = values[:, 3:WIDEST_CLOUD] ** 2
+    normals = (abs(squares[:, :-2] + squares[:, 1:-1] + squares[:, 2:] - 1) < 0.01).all(axis=0)
+    has_attributes = whole[3:].any() > whole[:3].all() or normals.any()
+    if xyz_first or width in _CLOUD_WIDTHS or (width <= WIDEST_CLOUD and has_attributes):
+        raise _unclear(f"its {width} columns may be x, y, z and attributes, or vectors")
+    return numeric
 
 
 def choose(
     columns: Columns,
     sample: NDArray[Any],
-    names: list[str] | None = None,
-    text: frozenset[int] = frozenset(),
+    names: Sequence[str] = (),
+    text: Collection[int] = (),
     xyz_first: bool = False,
-) -> list[int]:
+) -> Choice:
     """`sample` is the first rows, and `text` the columns of words. A format may put xyz first."""
-    numeric = [column for column in range(sample.shape[1]) if column not in text]
+    width = sample.shape[1]
     if columns is not None and not (isinstance(columns, str) and columns == "all"):
-        return _as_asked(columns, names, sample.shape[1])
-    if names and columns is None and names_axes(names):
-        return _by_axes(names, numeric, xyz_first)
-    if names:
-        numeric = [column for column in numeric if column or not _INDEX.fullmatch(plain(names[0]))]
+        return Choice(_as_asked(columns, names, width))
+    indexed = bool(names and re.fullmatch(_INDEX, plain(names[0])))
+    if not (chosen := [column for column in range(indexed, width) if column not in text]):
+        raise ValueError("it has no column of coordinates")
     if columns is not None:
-        return numeric
-    plains = [plain(names[column]) for column in numeric] if names else []
-    colours = {"r", "g", "b"} if {"r", "g", "b"} <= set(plains) else set()
-    for name in plains:
-        if _INDEX.fullmatch(name) or _ATTRIBUTE.fullmatch(name) or name in colours:
-            raise ValueError(f"column {name!r} may be a coordinate or not. {_ADVICE}")
-    stems = Counter(re.sub(r"\d+", "#", name) for name in plains)
-    if len(stems) > 1 and max(stems.values()) > 2:
-        raise ValueError(f"some columns are numbered in a series, and some are not. {_ADVICE}")
-    return _by_position(numeric, sample, xyz_first, len(stems) == 1 and "#" not in stems)
+        return Choice(chosen)
+    if names_axes(names):
+        chosen = _by_axes(names, chosen)
+        kept = tuple("xyz"[: len(chosen)])
+    else:
+        is_series = names and _is_series([names[column] for column in chosen])
+        if len(chosen) > 3 and (xyz_first or not is_series):
+            chosen = _by_values(chosen, sample[:, chosen].astype(np.float64), xyz_first)
+        kept = tuple(names[column] for column in chosen if names)
+    others = sorted(set(range(width)) - set(chosen))
+    return Choice(chosen, kept or None, tuple("".join(names[at:][:1]) or str(at) for at in others))

@@ -1,6 +1,6 @@
 """The options that settle what a file leaves open, and what a reader gives back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,31 +8,25 @@ from numpy.typing import NDArray
 
 Columns = str | Sequence[int | str] | None
 
-# 16 GiB of float64.
-MAX_VALUES = 2**31
-
 
 @dataclass(frozen=True)
 class Options:
-    columns: Columns
-    header: bool | None
-    decimal: str | None
-    key: str | None
-    index: int | None
-    sample: int | None
-    seed: int
+    columns: Columns = None
+    header: bool | None = None
+    decimal: str | None = None
+    key: str | None = None
+    index: int | None = None
+    width: int | None = None
+
+
+class Polygons(NamedTuple):
+    sizes: NDArray[Any]  # How many corners each has.
+    corners: NDArray[Any]  # Their rows among the vertices, one polygon after another.
 
 
 class Rows(NamedTuple):
     values: NDArray[Any]
-    is_scan: bool = False  # Whether a row of NaN means "no return".
-
-
-def check_claim(claimed: int, held: int, what: str = "points") -> None:
-    if claimed > held:
-        raise ValueError(f"its header claims {claimed:,} {what}, more than the file holds")
-
-
-def check_size(values: int) -> None:
-    if values > MAX_VALUES:
-        raise ValueError(f"its {values:,} values are past the limit of {MAX_VALUES:,}")
+    is_scan: bool = False  # Whether a row that is not finite means "no return".
+    names: tuple[str, ...] | None = None
+    left_out: tuple[str, ...] = ()
+    faces: Callable[[], Polygons] | None = None  # Parsed only if they are wanted.

@@ -2,8 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,32 +14,76 @@ import numpy as np
 
 from dynchamfer.core.blame import is_our_fault
 from dynchamfer.core.inputs import Ids, Points, as_count, as_floats, check_choice, check_coordinates
-from dynchamfer.files import arrays, meshes, records, scans, tables
+from dynchamfer.files import (
+    arrays,
+    faces,
+    gltf,
+    hdf5,
+    las,
+    meshes,
+    parquet,
+    pcd,
+    ply,
+    records,
+    tables,
+    tensors,
+)
+from dynchamfer.files.content import suffix_of
 from dynchamfer.files.options import Columns, Options, Rows
 
 MAX_SAMPLE = 20_000_000
 
-READERS: dict[str, Callable[[Path, Options], Rows]] = {
-    ".npy": arrays.read_npy,
-    ".npz": arrays.read_npz,
-    **dict.fromkeys((".h5", ".hdf5"), arrays.read_hdf5),
-    **dict.fromkeys((".fvecs", ".bvecs"), records.read_vecs),
-    ".bin": records.read_kitti,
-    **dict.fromkeys(tables.SUFFIXES, tables.read_table),
-    ".ply": meshes.read_ply,
+_Reader = Callable[[Path, Options], Rows]
+_TEXT_READERS: dict[str, _Reader] = {
+    **dict.fromkeys((".csv", ".tsv", ".txt"), tables.read_table),
+    **dict.fromkeys(
+        (".xyz", ".xyzn", ".xyzrgb", ".pts", ".asc"), partial(tables.read_table, is_scan=True)
+    ),
+    ".ply": ply.read_ply,
     ".obj": meshes.read_obj,
     ".off": meshes.read_off,
     ".stl": meshes.read_stl,
-    ".pcd": scans.read_pcd,
-    **dict.fromkeys((".las", ".laz"), scans.read_las),
+    ".pcd": pcd.read_pcd,
 }
+READERS: dict[str, _Reader] = {
+    ".npy": arrays.read_npy,
+    ".npz": arrays.read_npz,
+    **dict.fromkeys((".h5", ".hdf5"), hdf5.read_hdf5),
+    ".pt": tensors.read_tensor,
+    ".parquet": parquet.read_parquet,
+    **dict.fromkeys((".fvecs", ".bvecs"), records.read_vecs),
+    **dict.fromkeys((".bin", ".pcd.bin"), records.read_floats),
+    **dict.fromkeys((".las", ".laz"), las.read_las),
+    **dict.fromkeys((".glb", ".gltf"), gltf.read_gltf),
+    **_TEXT_READERS,
+    **{f"{suffix}.gz": reader for suffix, reader in _TEXT_READERS.items()},
+}
+_OPTIONAL_LIBRARIES = ("pyarrow", "torch", "DracoPy")
 
 
-class PointFile(NamedTuple):
-    """`dropped` lists the rows of a scan that were NaN, which means "no return"."""
+@dataclass(frozen=True, eq=False)
+class PointFile:
+    """What a file held. It unpacks as `points, dropped`.
+
+    Attributes:
+        points: Of shape (n, dim), as float32 or float64.
+        dropped: The rows of a scan that are no points: those with no return, and withheld ones.
+        names: The coordinates' names, if the file has them and the caller chose no columns.
+        left_out: The columns that the reader took for no coordinates, by name or position.
+    """
 
     points: Points
     dropped: Ids
+    names: tuple[str, ...] | None = None
+    left_out: tuple[str, ...] = ()
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.points, self.dropped))
+
+
+class Mesh(NamedTuple):
+    vertices: Points
+    triangles: Ids  # (faces, 3) rows of the vertices. A file of points alone has none.
 
 
 def read_point_file(
@@ -47,6 +94,7 @@ def read_point_file(
     decimal: str | None = None,
     key: str | None = None,
     index: int | None = None,
+    width: int | None = None,
     sample: int | None = None,
     seed: int = 0,
 ) -> PointFile:
@@ -59,8 +107,9 @@ def read_point_file(
         columns: Of a table or an array: names, positions from 0, "0-2", "1-" or "all".
         header: Whether a table's first row of numbers names its columns.
         decimal: A table's decimal mark, "." or ",".
-        key: The array to take from an npz or HDF5 file.
+        key: The array to take from an npz, HDF5 or pt file, or the list column of a Parquet file.
         index: The cloud to take from an array of shape (clouds, n, dim).
+        width: How many float32 values each point of a .bin file has.
         sample: Draw so many points from a mesh's faces, by area, in place of its vertices.
         seed: For those draws.
     """
@@ -68,28 +117,15 @@ def read_point_file(
         check_choice(decimal, "decimal", (".", ","))
     index = None if index is None else as_count(index, "index", 0)
     sample = None if sample is None else as_count(sample, "sample", 1, MAX_SAMPLE)
-    options = Options(
-        columns, header, decimal, key, index, sample, as_count(seed, "seed", 0, 2**128)
-    )
-    file = Path(path)
-    size = file.stat().st_size
-    try:
-        if not file.is_file() or size == 0:
-            raise ValueError("it is empty" if file.is_file() else "it is not a file")
-        if file.suffix.lower() not in READERS:
-            raise ValueError(f"its suffix is none of {' '.join(READERS)}")
-        return _checked(READERS[file.suffix.lower()](file, options))
-    except (PermissionError, ImportError, MemoryError):
-        raise
-    except Exception as error:
-        if is_our_fault(error):
-            raise
-        if isinstance(error, UnicodeDecodeError):
-            raise ValueError(f"{file}: it is not UTF-8 text. Save it again as UTF-8") from None
-        if isinstance(error, ValueError):
-            raise ValueError(f"{file}: {error}") from None
-        cause = f"{type(error).__name__}: {error}"
-        raise ValueError(f"{file}: it is damaged, or is no {file.suffix} file ({cause})") from error
+    width = None if width is None else as_count(width, "width", 1)
+    seed = as_count(seed, "seed", 0, 2**128)
+    with _reading(Path(path), Options(columns, header, decimal, key, index, width)) as rows:
+        if sample is not None and rows.faces and len(triangles := _triangles(rows)):
+            rows = Rows(faces.sample(rows.values, triangles, sample, seed))
+        points, dropped = _checked(rows)
+        if len(dropped):
+            points = np.delete(points, dropped, axis=0)
+        return PointFile(points, dropped, rows.names, rows.left_out)
 
 
 def read_points(path: str | os.PathLike[str], **options: Any) -> Points:
@@ -97,16 +133,58 @@ def read_points(path: str | os.PathLike[str], **options: Any) -> Points:
     return read_point_file(path, **options).points
 
 
-def _checked(rows: Rows) -> PointFile:
+def read_mesh(path: str | os.PathLike[str]) -> Mesh:
+    """The points that `read_points` gives, and the file's faces among them, cut into triangles."""
+    with _reading(Path(path), Options()) as rows:
+        triangles = _triangles(rows)
+        points, dropped = _checked(rows)
+        return Mesh(np.delete(points, dropped, axis=0), triangles - dropped.searchsorted(triangles))
+
+
+@contextmanager
+def _reading(file: Path, options: Options) -> Iterator[Rows]:
+    """Whatever is wrong with the file, here or in the block, is a ValueError that names it."""
+    size, suffix = file.stat().st_size, suffix_of(file)
+    try:
+        if not file.is_file() or size == 0:
+            raise ValueError("it is empty" if file.is_file() else "it is not a file")
+        if suffix not in READERS:
+            known = " ".join(each for each in READERS if not each.endswith(".gz"))
+            raise ValueError(f"its suffix is none of {known}, or that of a text format and .gz")
+        with np.errstate(all="ignore"):  # What is not finite is dropped or refused in the end.
+            yield READERS[suffix](file, options)
+    except ImportError as error:
+        if (name := (error.name or "").partition(".")[0]) not in _OPTIONAL_LIBRARIES:
+            raise
+        message = f"{file}: reading it needs {name}. Install that with: pip install {name}"
+        raise ModuleNotFoundError(message, name=name) from None
+    except (PermissionError, MemoryError):
+        raise
+    except Exception as error:
+        if is_our_fault(error):
+            raise
+        if isinstance(error, ValueError) and not isinstance(error, UnicodeError):
+            raise ValueError(f"{file}: {error}") from None
+        cause = f"{type(error).__name__}: {error}"
+        raise ValueError(f"{file}: it is damaged, or is no {suffix} file ({cause})") from error
+
+
+def _triangles(rows: Rows) -> Ids:
+    return (
+        faces.triangulate(rows.values, rows.faces()) if rows.faces else np.empty((0, 3), np.int64)
+    )
+
+
+def _checked(rows: Rows) -> tuple[Points, Ids]:
+    """Every row, and which to drop."""
     points, dropped = as_floats(rows.values, "it"), np.empty(0, np.int64)
-    if rows.is_scan and points.size:
-        dropped = np.flatnonzero(np.isnan(points[:, 0]))
-        dropped = dropped[np.isnan(points[dropped]).all(axis=1)]
+    if rows.is_scan and not (finite := np.isfinite(points)).all():
+        dropped = np.flatnonzero(~finite.all(axis=1))
         points[dropped] = 0  # So that an error names the file's own row.
     if points.size == 0 or len(dropped) == len(points):
         raise ValueError("it has no points")
     check_coordinates(points, "points")
-    return PointFile(np.delete(points, dropped, axis=0) if len(dropped) else points, dropped)
+    return points, dropped
 
 
 def point_files(folder: Path) -> list[Path]:
@@ -119,8 +197,9 @@ def point_files(folder: Path) -> list[Path]:
     found = [
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in READERS
+        if suffix_of(path) in READERS
         and path.is_file()
+        and not (path.suffix == ".bin" and path.with_suffix(".gltf").exists())  # Its buffer.
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     ]
     if not found:

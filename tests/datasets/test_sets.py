@@ -3,8 +3,11 @@ import hashlib
 import json
 import struct
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -65,6 +68,31 @@ def test_a_download_is_checked(tmp_path, monkeypatch):
         sources.download(url, hashlib.sha256(b"points").hexdigest(), "")
         host.shutdown()
     assert (tmp_path / "cache" / "file").read_bytes() == b"points"
+
+
+def test_callers_that_start_together_download_once(tmp_path, monkeypatch):
+    monkeypatch.delenv("DYNCHAMFER_OFFLINE")
+    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
+    fetched = []
+
+    def fetch(url, target, _):
+        fetched.append(url)
+        time.sleep(0.1)
+        Path(target).write_bytes(b"points")
+
+    monkeypatch.setattr("pooch.core.choose_downloader", lambda *_, **__: fetch)
+    with ThreadPoolExecutor(4) as pool:
+        files = pool.map(partial(sources.download, "mock://host/file", None), [""] * 4)
+    assert [Path(file).read_bytes() for file in files] == [b"points"] * 4
+    assert len(fetched) == 1
+
+
+def test_shapenetcore_is_not_taken_for_shapenetpart(rng, tmp_path):
+    write_pack(tmp_path / "shapenetcorev2_hdf5_2048" / "test0.h5", rng.random((2, 5, 3)))
+    with pytest.raises(Unavailable):
+        datasets.load("shapenet", (tmp_path,))
+    write_pack(tmp_path / "shapenetpart_hdf5_2048" / "test0.h5", rng.random((2, 9, 3)))
+    assert len(datasets.load("shapenet", (tmp_path,)).a) == 9
 
 
 def test_validation_is_carved_from_train_and_shapes_fill_the_unit_box(rng, tmp_path):
