@@ -55,8 +55,8 @@ def _search(
         for target in tl.static_range(16):
             cost = tl.zeros((THREADS,), tl.float32)
             for axis in tl.static_range(3):
-                apart = query[axis] - values[3 * target + axis]
-                cost = tl.fma(apart, apart, cost)
+                difference = query[axis] - values[3 * target + axis]
+                cost = tl.fma(difference, difference, cost)
             holder, best = tl.where(cost < best, first + target, holder), tl.minimum(cost, best)
     tl.store(squares + cloud * SIZE + rows, best, rows < SIZE)
     tl.store(nearest + cloud * SIZE + rows, holder, rows < SIZE)

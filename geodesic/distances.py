@@ -23,10 +23,10 @@ def at_heads(values: Tensor, heads: Tensor) -> Tensor:
 
 def edge_lengths(points: Tensor, heads: Tensor, metric: str) -> Tensor:
     """(B, S, k)"""
-    apart = points[:, : heads.shape[1], None] - at_heads(points, heads)
+    difference = points[:, : heads.shape[1], None] - at_heads(points, heads)
     if metric == "cityblock":
-        return apart.abs().sum(dim=3)
-    squares = (apart * apart).sum(dim=3)
+        return difference.abs().sum(dim=3)
+    squares = (difference * difference).sum(dim=3)
     return root(squares) if metric == "euclidean" else squares
 
 

@@ -1,7 +1,8 @@
-"""Kernels that mend the costs near the points that changed.
+"""Kernels that update the costs near the points that changed.
 
-A source's cost is its *reach*: only a target that comes or goes within it can change it. The
-sources' tree keeps each subtree's largest reach, and so finds those sources without a scan.
+A source's cost is the *radius* of its ball of influence: only a target that comes or goes within
+that can change it. The sources' tree keeps each subtree's largest radius, and so finds a target's
+reverse nearest neighbours without a scan.
 """
 
 from typing import NamedTuple
@@ -18,90 +19,108 @@ from dynchamfer.search.boxes.walk import Walk, outside, search_block
 
 # A stored cost may have been summed in another order than here.
 _SHRINK = 1 - 1e-12
-_NO_REACH = -1.0
+_NO_RADIUS = -1.0
 _FEW_BOXES, _TOO_MANY = 64, -1
 
 
-class Reach(NamedTuple):
+class Radii(NamedTuple):
     """Laid out like the tree, so that a visit reads neighbouring memory."""
 
     nodes: Floats  # [node, lane]
     leaves: Floats  # [leaf, lane]
-    known: Ids  # How many of the tree's NODES and LEAVES have a reach.
+    known: Ids  # How many of the tree's NODES and LEAVES have a radius.
+
+
+class Side(NamedTuple):
+    tree: Boxes
+    places: Slots  # By slot: LEAF * leaf + lane.
+    radii: Radii  # Empty for a side that is no source.
+
+
+class News(NamedTuple):
+    """What has changed for one direction."""
+
+    departed: Floats  # Where the removed targets were.
+    targets: Slots
+    sources: Slots
+
+
+class Scratch(NamedTuple):
+    queue: Slots
+    found: Slots
+    block: Floats  # [axis, lane]
+    point: Floats
+    walk: Walk
 
 
 @inline
-def _spread(tree: Boxes, reach: Reach, leaf: int) -> None:
-    place, value = tree.leaf_info[leaf, PLACE], simd.highest(simd.load(reach.leaves, (leaf,), LEAF))
-    while reach.nodes[place // FANOUT, place % FANOUT] != value:
+def _spread(tree: Boxes, radii: Radii, leaf: int) -> None:
+    place, value = tree.leaf_info[leaf, PLACE], simd.highest(simd.load(radii.leaves, (leaf,), LEAF))
+    while radii.nodes[place // FANOUT, place % FANOUT] != value:
         node = place // FANOUT
-        reach.nodes[node, place % FANOUT] = value
+        radii.nodes[node, place % FANOUT] = value
         if node == STUB:
             return
-        value = simd.highest(simd.load(reach.nodes, (node,), FANOUT))
+        value = simd.highest(simd.load(radii.nodes, (node,), FANOUT))
         place = tree.node_info[node, PLACE]
 
 
 @subroutine
-def _read_leaf(tree: Boxes, reach: Reach, leaf: int, costs: Floats) -> None:
-    simd.store(reach.leaves, (leaf,), simd.full(costs, _NO_REACH, LEAF))
+def _read_leaf(tree: Boxes, radii: Radii, leaf: int, costs: Floats) -> None:
+    simd.store(radii.leaves, (leaf,), simd.full(costs, _NO_RADIUS, LEAF))
     for lane in range(tree.leaf_info[leaf, SIZE]):
-        reach.leaves[leaf, lane] = costs[tree.labels[leaf, lane]]
-    _spread(tree, reach, leaf)
+        radii.leaves[leaf, lane] = costs[tree.labels[leaf, lane]]
+    _spread(tree, radii, leaf)
 
 
 @subroutine
-def _read_new_leaves(tree: Boxes, reach: Reach, costs: Floats) -> None:
-    for node in range(reach.known[NODES], tree.used[NODES]):
-        simd.store(reach.nodes, (node,), simd.full(costs, _NO_REACH, FANOUT))
-    for leaf in range(reach.known[LEAVES], tree.used[LEAVES]):
-        _read_leaf(tree, reach, leaf, costs)
-    reach.known[NODES], reach.known[LEAVES] = tree.used[NODES], tree.used[LEAVES]
+def _read_new_leaves(tree: Boxes, radii: Radii, costs: Floats) -> None:
+    for node in range(radii.known[NODES], tree.used[NODES]):
+        simd.store(radii.nodes, (node,), simd.full(costs, _NO_RADIUS, FANOUT))
+    for leaf in range(radii.known[LEAVES], tree.used[LEAVES]):
+        _read_leaf(tree, radii, leaf, costs)
+    radii.known[NODES], radii.known[LEAVES] = tree.used[NODES], tree.used[LEAVES]
 
 
 @allocating_kernel
 def restructure(
-    tree: Boxes,
-    places: Slots,
-    reach: Reach,
+    side: Side,
     costs: Floats,
     points: Points,
     removed: Slots,
     added: Slots,
     departed: Floats,
 ) -> bool:
-    """Update one side's tree, noting where the removed points were. False if it is out of room.
-
-    A side that is no source has an empty `reach`.
-    """
+    """Update one side's tree, noting where the removed points were. False if it is out of room."""
+    tree, places, radii = side
     for index in range(len(removed)):
         leaf, lane = places[removed[index]] // LEAF, places[removed[index]] % LEAF
         for axis in range(departed.shape[1]):
             departed[index, axis] = tree.leaves[leaf, axis, lane]
         updates.remove(tree, removed[index : index + 1], places)
-        if len(reach.leaves):
-            _read_leaf(tree, reach, int64(leaf), costs)
+        if len(radii.leaves):
+            _read_leaf(tree, radii, int64(leaf), costs)
     for index in range(len(added)):
         if not updates.insert(tree, points, added[index : index + 1], places):
             return False
-        if len(reach.leaves):
-            _read_new_leaves(tree, reach, costs)
-            _read_leaf(tree, reach, int64(places[added[index]] // LEAF), costs)
+        if len(radii.leaves):
+            _read_new_leaves(tree, radii, costs)
+            _read_leaf(tree, radii, int64(places[added[index]] // LEAF), costs)
     return True
 
 
 @inline
 def _set_cost(
-    matching: Matching, side: int, tree: Boxes, reach: Reach, place: int, cost: float
+    matching: Matching, side: int, tree: Boxes, radii: Radii, place: int, cost: float
 ) -> None:
     leaf, lane = uint64(place // LEAF), uint64(place % LEAF)
-    replace_cost(matching, side, reach.leaves[leaf, lane], cost)
-    matching.costs[tree.labels[leaf, lane]] = reach.leaves[leaf, lane] = cost
+    replace_cost(matching, side, radii.leaves[leaf, lane], cost)
+    matching.costs[tree.labels[leaf, lane]] = radii.leaves[leaf, lane] = cost
 
 
 @subroutine
-def _within_reach(
-    tree: Boxes, reach: Reach, point: Floats, l1: bool, gone: bool, queue: Slots, found: Slots
+def _reverse_neighbours(
+    tree: Boxes, radii: Radii, point: Floats, l1: bool, gone: bool, queue: Slots, found: Slots
 ) -> tuple[int, int]:
     """List the sources that a new target is nearer to, or that a `gone` one may have served.
 
@@ -109,67 +128,66 @@ def _within_reach(
     level overlaps the cache misses.
     """
     dim, total, taken, queued = len(point), 0, 0, 1
-    queue[0] = tree.links[STUB, 0]
+    queue[0] = tree.children[STUB, 0]
     factor, margin = (_SHRINK, 1e-300) if gone else (1.0, 0.0)
     while taken < queued:
-        link, taken = int64(queue[taken]), taken + 1
-        if link < 0:
+        child, taken = int64(queue[taken]), taken + 1
+        if child < 0:
             costs = simd.full(point, 0, LEAF)
             for axis in range(dim):
                 costs = add_axis(
-                    costs, simd.load(tree.leaves, (~link, axis), LEAF) - point[axis], l1
+                    costs, simd.load(tree.leaves, (~child, axis), LEAF) - point[axis], l1
                 )
-            lanes = simd.bits(costs * factor - margin < simd.load(reach.leaves, (~link,), LEAF))
+            lanes = simd.bits(costs * factor - margin < simd.load(radii.leaves, (~child,), LEAF))
             while lanes:
-                found[total] = LEAF * ~link + simd.lowest_bit(lanes)
+                found[total] = LEAF * ~child + simd.lowest_bit(lanes)
                 total, lanes = total + 1, lanes & (lanes - 1)
             continue
         if queued + FANOUT > len(queue):
             return _TOO_MANY, queued
         gaps = simd.full(point, 0, FANOUT)
         for axis in range(dim):
-            low = simd.load(tree.bounds, (link, axis), FANOUT)
-            high = simd.load(tree.bounds, (link, dim + axis), FANOUT)
+            low = simd.load(tree.bounds, (child, axis), FANOUT)
+            high = simd.load(tree.bounds, (child, dim + axis), FANOUT)
             gaps = add_axis(gaps, outside(simd.full(point, point[axis], FANOUT), low, high), l1)
-        lanes = simd.bits(gaps * factor - margin < simd.load(reach.nodes, (link,), FANOUT))
+        lanes = simd.bits(gaps * factor - margin < simd.load(radii.nodes, (child,), FANOUT))
         while lanes:
-            queue[queued] = below = tree.links[link, simd.lowest_bit(lanes)]
+            queue[queued] = below = tree.children[child, simd.lowest_bit(lanes)]
             queued, lanes = queued + 1, lanes & (lanes - 1)
             if below < 0:
                 simd.prefetch(tree.labels, (~below, 0))
                 simd.prefetch(tree.leaf_info, (~below, 0))
                 for lane in range(0, LEAF, 8):
-                    simd.prefetch(reach.leaves, (~below, lane))
+                    simd.prefetch(radii.leaves, (~below, lane))
                     for axis in range(dim):
                         simd.prefetch(tree.leaves, (~below, axis, lane))
             else:
-                simd.prefetch(tree.links, (below, 0))
+                simd.prefetch(tree.children, (below, 0))
                 for lane in range(0, FANOUT, 8):
-                    simd.prefetch(reach.nodes, (below, lane))
+                    simd.prefetch(radii.nodes, (below, lane))
                     for axis in range(2 * dim):
                         simd.prefetch(tree.bounds, (below, axis, lane))
     return total, queued
 
 
 @inline
-def _spread_each(tree: Boxes, reach: Reach, places: Slots) -> None:
+def _spread_each(tree: Boxes, radii: Radii, places: Slots) -> None:
     for index in range(len(places)):
         if index + 1 == len(places) or places[index] // LEAF != places[index + 1] // LEAF:
-            _spread(tree, reach, int64(places[index] // LEAF))
+            _spread(tree, radii, int64(places[index] // LEAF))
 
 
 @subroutine
 def _search_anew(
     matching: Matching,
     side: int,
-    sources: Boxes,
-    reach: Reach,
+    own: Side,
     targets: Boxes,
     places: Slots,
     l1: bool,
-    block: Floats,
-    walk: Walk,
+    scratch: Scratch,
 ) -> None:
+    sources, radii, block, walk = own.tree, own.radii, scratch.block, scratch.walk
     for start in range(0, len(places), LEAF):
         part = places[start : start + LEAF]
         for lane in range(len(part)):
@@ -177,18 +195,18 @@ def _search_anew(
                 block[axis, lane] = sources.leaves[part[lane] // LEAF, axis, part[lane] % LEAF]
         search_block(targets, block, len(part), walk, l1, 1.0)
         for lane in range(len(part)):
-            _set_cost(matching, side, sources, reach, int64(part[lane]), walk.costs[lane])
-        _spread_each(sources, reach, part)
+            _set_cost(matching, side, sources, radii, int64(part[lane]), walk.costs[lane])
+        _spread_each(sources, radii, part)
 
 
 @subroutine
 def _capture(
-    matching: Matching, side: int, tree: Boxes, reach: Reach, places: Slots, point: Floats, l1: bool
+    matching: Matching, side: int, tree: Boxes, radii: Radii, places: Slots, point: Floats, l1: bool
 ) -> None:
     for place in places:
         cost = ordered_cost(tree.leaves[place // LEAF, :, place % LEAF], point, len(point), l1)
-        _set_cost(matching, side, tree, reach, int64(place), cost)
-    _spread_each(tree, reach, places)
+        _set_cost(matching, side, tree, radii, int64(place), cost)
+    _spread_each(tree, radii, places)
 
 
 @subroutine
@@ -200,26 +218,20 @@ def _is_present(targets: Boxes, point: Floats, l1: bool, block: Floats, walk: Wa
 
 
 @kernel
-def mend(
+def update_costs(
     matching: Matching,
     side: int,
-    sources: Boxes,
-    places: Slots,
-    reach: Reach,
+    own: Side,
     targets: Boxes,
     points: Points,
-    departed: Floats,
-    new_targets: Slots,
-    new_sources: Slots,
-    scratch: Slots,
-    room: Floats,
-    walk: Walk,
+    news: News,
+    scratch: Scratch,
     l1: bool,
 ) -> bool:
     """Bring one direction up to date. False if searching afresh turns out to be less work."""
-    _read_new_leaves(sources, reach, matching.costs)
-    dim = points.shape[1]
-    queue, found, block, point = scratch[0], scratch[1], room[:dim], room[dim, :dim]
+    (sources, places, radii), (departed, new_targets, new_sources) = own, news
+    queue, found, block, point, walk = scratch
+    _read_new_leaves(sources, radii, matching.costs)
     work_left = 8 * sources.used[LEAVES] + 64 * (len(departed) + len(new_targets))
     for index in range(len(departed) + len(new_targets)):
         gone = index < len(departed)
@@ -227,21 +239,21 @@ def mend(
             point[axis] = (
                 departed[index, axis] if gone else points[new_targets[index - len(departed)], axis]
             )
-        total, opened = _within_reach(sources, reach, point, l1, gone, queue[:_FEW_BOXES], found)
+        total, opened = _reverse_neighbours(
+            sources, radii, point, l1, gone, queue[:_FEW_BOXES], found
+        )
         if total == _TOO_MANY:
             if gone and _is_present(targets, point, l1, block, walk):
                 continue  # A copy is left, which serves the same sources.
-            total, opened = _within_reach(sources, reach, point, l1, gone, queue, found)
+            total, opened = _reverse_neighbours(sources, radii, point, l1, gone, queue, found)
         work_left -= opened
         if work_left < 0:
             return False
         if gone:
-            _search_anew(matching, side, sources, reach, targets, found[:total], l1, block, walk)
+            _search_anew(matching, side, own, targets, found[:total], l1, scratch)
         else:
-            _capture(matching, side, sources, reach, found[:total], point, l1)
+            _capture(matching, side, sources, radii, found[:total], point, l1)
     for index in range(len(new_sources)):
         found[index] = places[new_sources[index]]
-    _search_anew(
-        matching, side, sources, reach, targets, found[: len(new_sources)], l1, block, walk
-    )
+    _search_anew(matching, side, own, targets, found[: len(new_sources)], l1, scratch)
     return True

@@ -7,7 +7,7 @@ import numpy as np
 from dynchamfer.core.definitions import A, B, define
 from dynchamfer.core.inputs import Floats, Ids, Slots, as_count
 from dynchamfer.exact import matching
-from dynchamfer.exact.local import LocalMender
+from dynchamfer.exact.local import LocalUpdater
 from dynchamfer.search.boxes.index import REBUILD_SHARE
 from dynchamfer.search.clouds import Cloud
 from dynchamfer.search.nearest import MOST_BOX_DIMS, find_nearest
@@ -78,7 +78,7 @@ class ExactChamfer(Tracker):
 
     def _clear_indexes(self) -> None:
         self._matching = matching.empty_matching(self._metric)
-        self._local: LocalMender | None = None
+        self._local: LocalUpdater | None = None
         self._known_members: dict[int, Slots] = {}
 
     def _apply(self, changes: Changes) -> None:
@@ -98,10 +98,10 @@ class ExactChamfer(Tracker):
             return
         self._matching = matching.with_capacity(self._matching, len(self._store.points))
         self._settle_in_bulk(changes, changed)
-        self._local = LocalMender(self._store, self._matching, self.definition) if local else None
+        self._local = LocalUpdater(self._store, self._matching, self.definition) if local else None
 
     def _are_few(self, changed: list[int], size_a: int, size_b: int) -> bool:
-        """Whether mending the matching point by point beats searching afresh."""
+        """Whether updating the matching point by point beats searching afresh."""
         most_a = size_a if self.definition.symmetric else size_a + size_b
         return changed[A] <= REBUILD_SHARE * most_a and changed[B] <= REBUILD_SHARE * size_b
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dynchamfer.compiled.jit import kernel
-from dynchamfer.core.inputs import Floats, Points, Slots
+from dynchamfer.core.inputs import Floats, Ids, Points, Slots
 
 _ROWS = np.arange(4096, dtype=np.int32)  # Shared by all small clouds, so never written to.
 
@@ -15,6 +15,14 @@ class Cloud(NamedTuple):
 
     points: Points
     rows: Slots
+
+
+class Padded(NamedTuple):
+    """Pairs of clouds. Their matches have a row for each pair: x's points, then any of y's."""
+
+    x: Points  # [pair, point, axis]
+    y: Points
+    sizes: Ids  # [pair, x or y]
 
 
 class Matches(NamedTuple):

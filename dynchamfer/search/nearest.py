@@ -10,7 +10,9 @@ from dynchamfer.core.inputs import Points
 from dynchamfer.core.metrics import Metric
 from dynchamfer.search import scan
 from dynchamfer.search.boxes import index as box_index
-from dynchamfer.search.clouds import Cloud, Matches, compact, room_for, whole
+from dynchamfer.search.boxes import k_nearest
+from dynchamfer.search.boxes.k_nearest import Found
+from dynchamfer.search.clouds import Cloud, Matches, Padded, compact, room_for, whole
 from dynchamfer.search.products import index as product_index
 
 # Up to the first a tree always prunes well. Up to the second it does if the points lie near a
@@ -45,8 +47,22 @@ def _by_boxes(
     return found
 
 
-def find_nearest(first: Cloud, second: Cloud, metric: Metric, both_ways: bool) -> list[Matches]:
-    """Match each point of `first` in `second`, and with `both_ways` the reverse as well."""
+def _by_ranks(clouds: tuple[Cloud, Cloud], l1: bool, sources: range) -> list[Matches]:
+    """As `_by_boxes`, keeping every near tie to settle it in float64."""
+    trees, found = k_nearest.build(list(clouds), 1), [room_for(clouds[side]) for side in sources]
+    for side, (rows, costs) in enumerate(found):
+        k_nearest.search(trees[side], trees[1 - side], l1, Found(rows[:, None], costs[:, None]))
+    return found
+
+
+def find_nearest(
+    first: Cloud, second: Cloud, metric: Metric, both_ways: bool, first_of_ties: bool = False
+) -> list[Matches]:
+    """Match each point of `first` in `second`, and with `both_ways` the reverse as well.
+
+    A gradient depends on which of tied neighbours is taken. `first_of_ties` takes the lowest row
+    in up to MOST_BOX_DIMS dimensions, for whole clouds of one dtype, and makes the tree slower.
+    """
     l1, dim, n, m = metric.l1, first.points.shape[1], len(first.rows), len(second.rows)
     itemsize = max(first.points.itemsize, second.points.itemsize)
     scanning = scan.seconds(n, m, dim, itemsize)
@@ -56,6 +72,8 @@ def find_nearest(first: Cloud, second: Cloud, metric: Metric, both_ways: bool) -
         multiplying = math.inf if l1 else _SETUP_SECONDS + product_index.seconds(n, m, dim)
         brute_force = min(scanning, multiplying)
         if dim <= MOST_BOX_DIMS:
+            if first_of_ties:
+                return _by_ranks(clouds, l1, sources)
             if building + n * box_index.query_seconds(dim) < brute_force * len(sources):
                 found = _by_boxes(clouds, l1, sources)
         elif dim <= MOST_TRIAL_DIMS and building < _TRIAL_SHARE * brute_force:
@@ -68,6 +86,15 @@ def find_nearest(first: Cloud, second: Cloud, metric: Metric, both_ways: bool) -
     return [forward, scan.search(second, first, l1, scanning)] if both_ways else [forward]
 
 
+def scan_if_small(pairs: Padded, metric: Metric, found: Matches) -> bool:
+    """Fill `found` in one call, if Python's share of `find_nearest` would outweigh the search."""
+    x, y, _ = pairs
+    scanning = scan.seconds(x.shape[1], y.shape[1], x.shape[2], max(x.itemsize, y.itemsize))
+    if small := scanning < 2 * _SETUP_SECONDS:
+        scan.search_pairs(pairs, metric.l1, found, scanning)
+    return small
+
+
 def find_nearest_each[Result](
     firsts: Points | list[Points],
     seconds: Points | list[Points],
@@ -77,12 +104,13 @@ def find_nearest_each[Result](
 ) -> list[Result]:
     """`finish(find_nearest(...))` for each pair of clouds."""
     if isinstance(firsts, np.ndarray) and isinstance(seconds, np.ndarray):
-        itemsize, l1 = max(firsts.itemsize, seconds.itemsize), metric.l1
-        scanning = scan.seconds(firsts.shape[1], seconds.shape[1], firsts.shape[2], itemsize)
-        if scanning < 2 * _SETUP_SECONDS:
-            ways = [(firsts, seconds), (seconds, firsts)][: 1 + both_ways]
-            found = [scan.search_each(*way, l1, scanning) for way in ways]
-            return [finish(list(matches)) for matches in zip(*found, strict=True)]
+        (count, n, _), m = firsts.shape, seconds.shape[1]
+        shape, sizes = (count, n + both_ways * m), np.tile([n, m], (count, 1))
+        rows, costs = found = Matches(np.empty(shape, np.int32), np.empty(shape))
+        if scan_if_small(Padded(firsts, seconds, sizes), metric, found):
+            sides = (slice(n), slice(n, None))[: 1 + both_ways]
+            ways = [map(Matches, rows[:, side], costs[:, side]) for side in sides]
+            return [finish(list(matches)) for matches in zip(*ways, strict=True)]
 
     def search(pair: tuple[Points, Points]) -> Result:
         return finish(find_nearest(whole(pair[0]), whole(pair[1]), metric, both_ways))

@@ -15,7 +15,7 @@ from dynchamfer.compiled.jit import allocating_kernel, inline, subroutine, summi
 from dynchamfer.compiled.threads import WORTH_SPLITTING, run_ranges
 from dynchamfer.core.inputs import Floats, Points, Slots
 from dynchamfer.core.metrics import add_axis, pair_cost
-from dynchamfer.search.clouds import Cloud, Matches, room_for
+from dynchamfer.search.clouds import Cloud, Matches, Padded, room_for
 from dynchamfer.search.products.tile import LANES
 from dynchamfer.tracking.store import PointStore
 
@@ -164,26 +164,22 @@ def scan(
 
 
 @allocating_kernel
-def _scan_each(
-    queries: Points, targets: Points, wider: Points, l1: bool, nearest: Slots, costs: Floats
+def _scan_pairs(
+    pairs: Padded, wider: Points, l1: bool, found: Matches, start: int, stop: int
 ) -> None:
-    rows = np.arange(max(queries.shape[1], targets.shape[1]), dtype=np.int32)
-    own, others = rows[: queries.shape[1]], rows[: targets.shape[1]]
-    for at in range(len(queries)):
-        scan(queries[at], own, targets[at], others, wider[0], l1, nearest[at], costs[at])
+    (x, y, sizes), (nearest, costs) = pairs, found
+    n, rows = x.shape[1], np.arange(max(x.shape[1], y.shape[1]), dtype=np.int32)
+    for pair in range(start, stop):
+        own, other = (x[pair], rows[: sizes[pair, 0]]), (y[pair], rows[: sizes[pair, 1]])
+        scan(*own, *other, wider[0], l1, nearest[pair, :n], costs[pair, :n])
+        if nearest.shape[1] > n:
+            scan(*other, *own, wider[0], l1, nearest[pair, n:], costs[pair, n:])
 
 
-def search_each(queries: Points, targets: Points, l1: bool, duration: float) -> list[Matches]:
-    """For two stacks of small clouds. `duration` is that of one pair."""
-    nearest, costs = np.empty(queries.shape[:2], np.int32), np.empty(queries.shape[:2])
-    wider = queries if queries.itemsize == 8 else targets
-
-    def work(start: int, stop: int) -> None:
-        part = slice(start, stop)
-        _scan_each(queries[part], targets[part], wider, l1, nearest[part], costs[part])
-
-    run_ranges(work, len(queries), len(queries) * duration)
-    return list(map(Matches, nearest, costs))
+def search_pairs(pairs: Padded, l1: bool, found: Matches, duration: float) -> None:
+    """`duration` is that of one pair."""
+    wider, count = pairs.x if pairs.x.itemsize == 8 else pairs.y, len(pairs.x)
+    run_ranges(partial(_scan_pairs, pairs, wider, l1, found), count, count * duration)
 
 
 def _search_targets(queries: Cloud, targets: Cloud, l1: bool, start: int, stop: int) -> Matches:

@@ -34,8 +34,8 @@ def _pull_pair(
                     square += (points[own + uint64(axis)] - points[other + uint64(axis)]) ** 2
                 pull = pull / math.sqrt(square) if square else 0.0
             for axis in range(dim):
-                apart = points[own + uint64(axis)] - points[other + uint64(axis)]
-                force = pull * (power * apart if power else np.sign(apart))
+                difference = points[own + uint64(axis)] - points[other + uint64(axis)]
+                force = pull * (power * difference if power else np.sign(difference))
                 forces[own + uint64(axis)] += force
                 forces[other + uint64(axis)] -= force
 

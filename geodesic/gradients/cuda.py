@@ -11,7 +11,7 @@ _ELEMENTS = 512
 
 
 @triton.jit
-def _apart(clouds: tl.tuple, edges: tl.tuple, axes: tl.tensor) -> tl.tensor:
+def _difference(clouds: tl.tuple, edges: tl.tuple, axes: tl.tensor) -> tl.tensor:
     pair, tails, heads, pulling = edges
     own = coordinate(clouds, pair, tails, axes, pulling)
     return own - coordinate(clouds, pair, heads, axes, pulling)
@@ -64,22 +64,22 @@ def _pull_points(
     if METRIC == "euclidean":  # In units of the longest side, so that no square leaves the range.
         longest, squares = tl.zeros_like(pull), tl.zeros_like(pull)
         for start in range(0, dim, AXES):
-            sides = tl.abs(_apart(clouds, edges, start + axes))
+            sides = tl.abs(_difference(clouds, edges, start + axes))
             longest = tl.maximum(longest, tl.max(sides, axis=1, keep_dims=True))
         longest = tl.where(longest > 0, longest, 1)
         for start in range(0, dim, AXES):
-            sides = divide(_apart(clouds, edges, start + axes), longest)
+            sides = divide(_difference(clouds, edges, start + axes), longest)
             squares += tl.sum(sides * sides, axis=1, keep_dims=True)
         pull = divide(pull, square_root(tl.maximum(squares, 1)))
 
     for start in range(0, dim, AXES):
-        apart = _apart(clouds, edges, start + axes)
+        difference = _difference(clouds, edges, start + axes)
         if METRIC == "euclidean":
-            forces = pull * divide(apart, longest)
+            forces = pull * divide(difference, longest)
         elif METRIC == "sqeuclidean":
-            forces = pull * 2 * apart
+            forces = pull * 2 * difference
         else:
-            forces = pull * ((apart > 0).to(pull.dtype) - (apart < 0).to(pull.dtype))
+            forces = pull * ((difference > 0).to(pull.dtype) - (difference < 0).to(pull.dtype))
         _push(by_x, n, pair, tails, start + axes, dim, forces)
         _push(by_x, n, pair, heads, start + axes, dim, -forces)
         _push(by_y, m, pair, tails - n, start + axes, dim, forces)

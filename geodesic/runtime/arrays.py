@@ -1,27 +1,21 @@
 """A batch as the CPU's kernels take it, and its pairs shared among as many threads as torch has."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from dynchamfer.compiled.threads import WORTH_SPLITTING, at_most, run_each, run_ranges
-from dynchamfer.core.inputs import Ids, Points, check_coordinates
+from dynchamfer.core.inputs import Points, check_coordinates
+from dynchamfer.search.clouds import Padded
 from geodesic.batches import Clouds
 
 _POINT_SECONDS = 100e-9
 
 
-class Arrays(NamedTuple):
-    x: Points
-    y: Points
-    sizes: Ids  # [pair, x or y]
-
-
-def as_arrays(x: Clouds, y: Clouds) -> Arrays:
+def as_arrays(x: Clouds, y: Clouds) -> Padded:
     """Raises for a bad coordinate outside the padding."""
-    arrays = Arrays(
+    arrays = Padded(
         x.points.numpy(force=True), y.points.numpy(force=True), np.empty((len(x.points), 2), int)
     )
     for side, (clouds, points) in enumerate(((x, arrays.x), (y, arrays.y))):
@@ -35,7 +29,7 @@ def as_arrays(x: Clouds, y: Clouds) -> Arrays:
     return arrays
 
 
-def each_pair(work: Callable[[int, Points, Points], None], arrays: Arrays) -> None:
+def each_pair(work: Callable[[int, Points, Points], None], arrays: Padded) -> None:
     """Call `work(pair, x, y)` without the padding."""
     threads, sizes = torch.get_num_threads(), arrays.sizes.tolist()
 

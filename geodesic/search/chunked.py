@@ -15,8 +15,8 @@ def _costs(queries: Tensor, targets: Tensor, l1: bool) -> Tensor:
     """From differences, since `torch.cdist` takes matrix products that cancel."""
     costs = queries.new_zeros(*queries.shape[:2], targets.shape[1])
     for axis in range(queries.shape[2]):
-        apart = queries[:, :, None, axis] - targets[:, None, :, axis]
-        costs += apart.abs_() if l1 else apart.square_()
+        difference = queries[:, :, None, axis] - targets[:, None, :, axis]
+        costs += difference.abs_() if l1 else difference.square_()
     return costs
 
 

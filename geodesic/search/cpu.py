@@ -4,65 +4,38 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dynchamfer.compiled.jit import allocating_kernel, kernel
+from dynchamfer.compiled.jit import kernel
+from dynchamfer.compiled.threads import at_most
 from dynchamfer.core.inputs import Floats, Ids, Points, Slots
 from dynchamfer.core.metrics import METRICS, distance_of
-from dynchamfer.search import scan
 from dynchamfer.search.boxes import k_nearest
 from dynchamfer.search.boxes.k_nearest import Found
-from dynchamfer.search.clouds import whole
-from dynchamfer.search.nearest import MOST_BOX_DIMS, find_nearest
+from dynchamfer.search.clouds import Matches, Padded, whole
+from dynchamfer.search.nearest import find_nearest, scan_if_small
 from geodesic.batches import Clouds
 from geodesic.options import Measure
 from geodesic.reductions import Summing
-from geodesic.runtime.arrays import Arrays, as_arrays, each_pair, each_range
-
-_TREES_SECONDS = 40e-6  # What Python adds to a pair's search by trees.
+from geodesic.runtime.arrays import as_arrays, each_pair
 
 
-@allocating_kernel
-def _scan_pairs(
-    x: Points, y: Points, sizes: Ids, l1: bool, heads: Slots, costs: Floats, start: int, stop: int
-) -> None:
-    n, rows = x.shape[1], np.arange(max(x.shape[1], y.shape[1]), dtype=np.int32)
-    for pair in range(start, stop):
-        own, other = (x[pair], rows[: sizes[pair, 0]]), (y[pair], rows[: sizes[pair, 1]])
-        scan.scan(*own, *other, x[pair], l1, heads[pair, :n], costs[pair, :n])
-        if heads.shape[1] > n:
-            scan.scan(*other, *own, x[pair], l1, heads[pair, n:], costs[pair, n:])
-
-
-def _search_pair(x: Points, y: Points, measure: Measure, found: list[Found]) -> None:
-    l1 = METRICS[measure.metric].l1
-    if measure.own:
-        found[0].nearest[0], found[0].costs[0] = 0, 0.0  # For a lone point.
-        (trees,) = k_nearest.build([whole(x)], 1)
-        k_nearest.search(trees, trees, l1, found[0])
-    elif x.shape[1] <= MOST_BOX_DIMS:
-        both = k_nearest.build([whole(x), whole(y)], 1)
-        for side, own in enumerate(found):
-            k_nearest.search(both[side], both[1 - side], l1, own)
-    else:
-        ways = find_nearest(whole(x), whole(y), METRICS[measure.metric], measure.symmetric)
-        for own, (rows, costs) in zip(found, ways, strict=True):
-            own.nearest[: len(rows), 0], own.costs[: len(rows), 0] = rows, costs
-
-
-def _search(arrays: Arrays, measure: Measure, heads: Slots, costs: Floats) -> None:
+def _search(arrays: Padded, measure: Measure, heads: Slots, costs: Floats) -> None:
     """Fill the rows that are not padding, with rows of the cloud that was searched."""
-    (batch, n, dim), m = arrays.x.shape, arrays.y.shape[1]
-    scanning = scan.seconds(n, m, dim, arrays.x.itemsize)
-    if scanning < _TREES_SECONDS and not measure.own:
-        arguments = *arrays, METRICS[measure.metric].l1, heads, costs
-        each_range(lambda start, stop: _scan_pairs(*arguments, start, stop), batch, scanning)
-        return
-    sides = (slice(n), slice(n, None))[: 1 + measure.symmetric]
+    metric, n = METRICS[measure.metric], arrays.x.shape[1]
+
+    def search_own(pair: int, x: Points, _: Points) -> None:
+        heads[pair, 0], costs[pair, 0] = 0, 0.0  # For a lone point.
+        (trees,) = k_nearest.build([whole(x)], 1)
+        k_nearest.search(trees, trees, metric.l1, Found(heads[pair, :, None], costs[pair, :, None]))
 
     def search(pair: int, x: Points, y: Points) -> None:
-        found = [Found(heads[pair, side, None], costs[pair, side, None]) for side in sides]
-        _search_pair(x, y, measure, found)
+        ways = find_nearest(whole(x), whole(y), metric, measure.symmetric, first_of_ties=True)
+        for start, found in zip((0, n), ways, strict=False):
+            part = pair, slice(start, start + len(found.rows))
+            heads[part], costs[part] = found
 
-    each_pair(search, arrays)
+    with at_most(torch.get_num_threads()):
+        if measure.own or not scan_if_small(arrays, metric, Matches(heads, costs)):
+            each_pair(search_own if measure.own else search, arrays)
 
 
 @kernel

@@ -16,16 +16,16 @@ _LOADED = tl.constexpr(4)  # Coordinates in one load.
 
 
 @triton.jit
-def _cost(apart: tl.tensor, L1: tl.constexpr) -> tl.tensor:
-    return tl.abs(apart) if L1 else apart * apart
+def _cost(difference: tl.tensor, L1: tl.constexpr) -> tl.tensor:
+    return tl.abs(difference) if L1 else difference * difference
 
 
 @triton.jit
 def _gap(low: tl.tuple, high: tl.tuple, box: tl.tuple, L1: tl.constexpr) -> tl.tensor:
     """The least cost between the box from `low` to `high` and another, of 6 fields."""
     for axis in tl.static_range(3):
-        apart = tl.maximum(tl.maximum(box[axis] - high[axis], low[axis] - box[3 + axis]), 0)
-        total = total + _cost(apart, L1) if axis else _cost(apart, L1)  # noqa: F821
+        difference = tl.maximum(tl.maximum(box[axis] - high[axis], low[axis] - box[3 + axis]), 0)
+        total = total + _cost(difference, L1) if axis else _cost(difference, L1)  # noqa: F821
     return total
 
 
@@ -91,8 +91,12 @@ def _add_axis(totals: tl.tuple, own: tl.tensor, others: tl.tensor, L1: tl.conste
     spread = tl.zeros((own.shape[0], 1), tl.int32) + tl.arange(0, _LOADED)[None, :]
     added = ()
     for part in tl.static_range(TILE // _LOADED):
-        apart = own[:, None] - tl.load(others + part * _LOADED + spread)
-        added += (totals[part] + tl.abs(apart) if L1 else tl.fma(apart, apart, totals[part]),)
+        difference = own[:, None] - tl.load(others + part * _LOADED + spread)
+        added += (
+            totals[part] + tl.abs(difference)
+            if L1
+            else tl.fma(difference, difference, totals[part]),
+        )
     return added
 
 

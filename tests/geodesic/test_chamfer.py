@@ -35,8 +35,8 @@ def test_values_and_gradients_match_dense_autograd(metric, dim, device):
     clouds, weights = (x.requires_grad_(), y.requires_grad_()), [1.0, 0.5, 2.0]
     x_lengths, y_lengths, expected = [200, 1, 90], [7, 200, 150], 0
     for index, weight in enumerate(weights):
-        apart = x[index, : x_lengths[index], None] - y[index, : y_lengths[index]]
-        table = apart.norm(1 if metric == "cityblock" else 2, dim=2) ** (
+        difference = x[index, : x_lengths[index], None] - y[index, : y_lengths[index]]
+        table = difference.norm(1 if metric == "cityblock" else 2, dim=2) ** (
             1 + (metric == "sqeuclidean")
         )
         expected += weight * (table.amin(0).mean() + table.amin(1).mean()) / sum(weights)

@@ -17,8 +17,8 @@ from dynchamfer.core.inputs import Floats, Ids, Points, Slots
 
 FANOUT, LEAF = 16, 32
 
-# A link is a node's row, or ~row for a leaf. A place is FANOUT * node + lane.
-# Node 0 is a stub that holds the root in lane 0, so a link of 0 means "no child".
+# A child is a node's row, or ~row for a leaf. A place is FANOUT * node + lane.
+# Node 0 is a stub that holds the root in lane 0, so 0 is free to mean "no child".
 STUB = NO_CHILD = 0
 PLACE, SIZE = 0, 1  # Columns of `leaf_info` and `node_info`. A node's size is that at its build.
 START, DEPTH, INSERTS_LEFT = 2, 3, 4  # Further columns of `node_info`.
@@ -33,7 +33,7 @@ _SMALLEST_EXTENT = 1e-300
 
 class Boxes(NamedTuple):
     bounds: Points  # [node, low or high corner * dim + axis, lane]; empty lanes are (inf, -inf).
-    links: Slots  # [node, lane]
+    children: Slots  # [node, lane]
     node_info: Slots
     leaves: Points  # [leaf, axis, lane]; empty lanes are inf.
     labels: Slots  # [leaf, lane]
@@ -45,7 +45,7 @@ def allocate(leaves: int, dim: int, dtype: DTypeLike) -> Boxes:
     nodes = leaves // 2 + 2
     return Boxes(
         bounds=simd.aligned_empty((nodes, 2 * dim, FANOUT), dtype),
-        links=np.empty((nodes, FANOUT), np.int32),
+        children=np.empty((nodes, FANOUT), np.int32),
         node_info=np.empty((nodes, 5), np.int32),
         leaves=simd.aligned_empty((leaves, dim, LEAF), dtype),
         labels=np.empty((leaves, LEAF), np.int32),
@@ -217,7 +217,7 @@ def _add_node(tree: Boxes, place: int, start: int, size: int, depth: int) -> int
     info = tree.node_info[node]
     info[PLACE], info[SIZE], info[START], info[DEPTH] = place, size, start, depth
     info[INSERTS_LEFT] = max(size, LEAF)
-    simd.store(tree.links, (node,), simd.full(tree.links, NO_CHILD, FANOUT))
+    simd.store(tree.children, (node,), simd.full(tree.children, NO_CHILD, FANOUT))
     for axis in range(dim):
         simd.store(tree.bounds, (node, axis), simd.full(tree.bounds, np.inf, FANOUT))
         simd.store(tree.bounds, (node, dim + axis), simd.full(tree.bounds, -np.inf, FANOUT))
@@ -248,11 +248,11 @@ def _grow_subtree(
     keys, spare, starts, sizes = scratch[0], scratch[1], tables[4], tables[5]
     if tree.used[NODES] == 0:
         _add_node(tree, 0, 0, 0, 0)
-    if tree.used[NODES] == len(tree.links):
+    if tree.used[NODES] == len(tree.children):
         return False
     first_leaf, depth = tree.used[LEAVES], tree.node_info[place // FANOUT, DEPTH] + 1
     node = top = _add_node(tree, place, 0, len(keys), depth)
-    tree.links[place // FANOUT, place % FANOUT] = top
+    tree.children[place // FANOUT, place % FANOUT] = top
     while node < tree.used[NODES]:
         simd.store(sizes, (0,), simd.full(sizes, 0, FANOUT))
         starts[0], sizes[0] = tree.node_info[node, START], tree.node_info[node, SIZE]
@@ -272,14 +272,16 @@ def _grow_subtree(
         for child in range(FANOUT):
             start, size, here = starts[child], int64(sizes[child]), FANOUT * node + child
             if size > LEAF:
-                if tree.used[NODES] == len(tree.links):
+                if tree.used[NODES] == len(tree.children):
                     return False
                 depth = tree.node_info[node, DEPTH] + 1
-                tree.links[node, child] = _add_node(tree, here, int64(start), size, depth)
+                tree.children[node, child] = _add_node(tree, here, int64(start), size, depth)
             elif size:
                 if tree.used[LEAVES] == len(tree.leaves):
                     return False
-                tree.links[node, child] = _add_leaf(tree, here, points, keys[start : start + size])
+                tree.children[node, child] = _add_leaf(
+                    tree, here, points, keys[start : start + size]
+                )
         node += 1
     for leaf in range(first_leaf, tree.used[LEAVES]):
         fit_leaf(tree, leaf)

@@ -65,42 +65,42 @@ def _try_insert(tree: Boxes, point: Points, label: int, places: Slots) -> int:
         for axis in range(dim):
             box[axis, lane] = min(box[axis, lane], point[axis])
             box[dim + axis, lane] = max(box[dim + axis, lane], point[axis])
-        link, place = int64(tree.links[node, lane]), FANOUT * node + lane
-        if link < 0:
+        child, place = int64(tree.children[node, lane]), FANOUT * node + lane
+        if child < 0:
             break
-        tree.node_info[link, INSERTS_LEFT] -= 1
+        tree.node_info[child, INSERTS_LEFT] -= 1
         gaps = simd.full(box, 0, FANOUT)
         for axis in range(dim):
-            low = simd.load(tree.bounds, (link, axis), FANOUT)
-            high = simd.load(tree.bounds, (link, dim + axis), FANOUT)
+            low = simd.load(tree.bounds, (child, axis), FANOUT)
+            high = simd.load(tree.bounds, (child, dim + axis), FANOUT)
             gaps = add_axis(gaps, outside(simd.full(box, point[axis], FANOUT), low, high), True)
-        if tree.node_info[link, INSERTS_LEFT] < 0 or simd.lowest(gaps) == np.inf:
+        if tree.node_info[child, INSERTS_LEFT] < 0 or simd.lowest(gaps) == np.inf:
             return place
-        node, lane = link, simd.lowest_bit(simd.bits(gaps == simd.lowest(gaps)))
-    size = tree.leaf_info[~link, SIZE]
+        node, lane = child, simd.lowest_bit(simd.bits(gaps == simd.lowest(gaps)))
+    size = tree.leaf_info[~child, SIZE]
     if size == LEAF:
         return place
     for axis in range(dim):
-        tree.leaves[~link, axis, size] = point[axis]
-    tree.labels[~link, size], places[label] = label, LEAF * ~link + size
-    tree.leaf_info[~link, SIZE] += 1
+        tree.leaves[~child, axis, size] = point[axis]
+    tree.labels[~child, size], places[label] = label, LEAF * ~child + size
+    tree.leaf_info[~child, SIZE] += 1
     return _DONE
 
 
 @subroutine
 def _gather(tree: Boxes, place: int, stack: Slots, labels: Slots) -> int:
     """Count the labels under a place, and write as many as fit."""
-    total, stack[0], depth = 0, tree.links[place // FANOUT, place % FANOUT], 1
+    total, stack[0], depth = 0, tree.children[place // FANOUT, place % FANOUT], 1
     while depth:
         depth -= 1
-        link = stack[depth]
-        if link < 0:
-            for lane in range(tree.leaf_info[~link, SIZE]):
+        child = stack[depth]
+        if child < 0:
+            for lane in range(tree.leaf_info[~child, SIZE]):
                 if total < len(labels):
-                    labels[total] = tree.labels[~link, lane]
+                    labels[total] = tree.labels[~child, lane]
                 total += 1
-        elif link != NO_CHILD:
-            simd.store(stack, (depth,), simd.load(tree.links, (link,), FANOUT))
+        elif child != NO_CHILD:
+            simd.store(stack, (depth,), simd.load(tree.children, (child,), FANOUT))
             depth += FANOUT
     return total
 

@@ -26,7 +26,7 @@ class Walk(NamedTuple):
     """Scratch space for one thread."""
 
     box: Points  # [low or high corner, axis] of the active queries
-    children: Points  # [depth, _GAP or _ORDER, lane]
+    pending: Points  # [depth, _GAP or _ORDER, lane] for the children along the path.
     path: Slots
     costs: Points  # The best so far, by query.
     places: Slots  # LEAF * leaf + lane of the best so far.
@@ -75,27 +75,27 @@ def open_node(tree: Boxes, node: int, walk: Walk, depth: int, dim: int, l1: bool
         low = simd.load(tree.bounds, (node, axis), FANOUT)
         high = simd.load(tree.bounds, (node, dim + axis), FANOUT)
         least, most = walk.box[0, axis], walk.box[1, axis]
-        apart = simd.maximum(low - most, simd.full(tree.bounds, least, FANOUT) - high)
-        gap = add_axis(gap, simd.maximum(apart, 0), l1)
+        excess = simd.maximum(low - most, simd.full(tree.bounds, least, FANOUT) - high)
+        gap = add_axis(gap, simd.maximum(excess, 0), l1)
         centre = simd.full(tree.bounds, least + most, FANOUT) * 0.5
         order = add_axis(order, outside(centre, low, high), l1)
     walk.path[depth] = node
-    simd.store(walk.children, (depth, _GAP), gap)
-    simd.store(walk.children, (depth, _ORDER), order)
+    simd.store(walk.pending, (depth, _GAP), gap)
+    simd.store(walk.pending, (depth, _ORDER), order)
 
 
 @inline
-def next_child(walk: Walk, depth: int, reach: float) -> int:
-    """Take the nearest unvisited child whose gap is below `reach`, or give -1."""
-    gap = simd.load(walk.children, (depth, _GAP), FANOUT)
-    near = gap < reach
+def next_child(walk: Walk, depth: int, limit: float) -> int:
+    """Take the nearest unvisited child whose gap is below `limit`, or give -1."""
+    gap = simd.load(walk.pending, (depth, _GAP), FANOUT)
+    near = gap < limit
     if not simd.bits(near):
         return -1
-    order = simd.load(walk.children, (depth, _ORDER), FANOUT)
-    order = simd.select(near, order, simd.full(walk.children, np.inf, FANOUT))
+    order = simd.load(walk.pending, (depth, _ORDER), FANOUT)
+    order = simd.select(near, order, simd.full(walk.pending, np.inf, FANOUT))
     lane = simd.lowest_bit(simd.bits(order == simd.lowest(order)) & simd.bits(near))
     taken = simd.mask_of(1 << lane, FANOUT)
-    simd.store(walk.children, (depth, _GAP), simd.select(taken, np.inf, gap))
+    simd.store(walk.pending, (depth, _GAP), simd.select(taken, np.inf, gap))
     return lane
 
 
@@ -131,7 +131,7 @@ def is_crowd(tree: Boxes, node: int, lane: int, diagonal: float, dim: int) -> bo
 
     Queries that are so spread out share no leaves, and no one order of visits suits them all.
     """
-    if tree.node_info[tree.links[node, lane], SIZE] <= _CROWD:
+    if tree.node_info[tree.children[node, lane], SIZE] <= _CROWD:
         return False
     own = 0.0
     for axis in range(dim):
@@ -159,7 +159,7 @@ def _walk(
     worst = simd.highest(best)
     if ranks is not None:
         forget(ranks)
-    open_node(tree, int64(tree.links[STUB, 0]), walk, 0, dim, l1)
+    open_node(tree, int64(tree.children[STUB, 0]), walk, 0, dim, l1)
     depth = met = 0
     while depth >= 0:
         lane = next_child(walk, depth, worst)
@@ -170,27 +170,27 @@ def _walk(
         hopeful = costs_to_box(block, tree.bounds[node], lane, dim, l1) * slack < best
         if not simd.bits(hopeful):
             continue
-        link = int64(tree.links[node, lane])
-        if link >= 0:
+        child = int64(tree.children[node, lane])
+        if child >= 0:
             if is_crowd(tree, node, lane, diagonal, dim):
                 break
             depth += 1
-            open_node(tree, link, walk, depth, dim, l1)
+            open_node(tree, child, walk, depth, dim, l1)
             continue
-        points = tree.leaves[~link]
+        points = tree.leaves[~child]
         walk.visits[0] += 1
         worst = simd.highest(best)  # One leaf behind, so that the next choice need not wait.
-        reach = simd.highest(simd.select(hopeful, best, simd.full(block, 0, LEAF)))
-        near = simd.bits(gaps_to_queries(points, walk.box, dim, l1) < reach)
+        limit = simd.highest(simd.select(hopeful, best, simd.full(block, 0, LEAF)))
+        near = simd.bits(gaps_to_queries(points, walk.box, dim, l1) < limit)
         while near:
             point, near = simd.lowest_bit(near), near & (near - 1)
             costs = costs_to_point(block, points, point, dim, l1)
             if ranks is None:
-                places = simd.select(costs < best, LEAF * ~link + point, places)
+                places = simd.select(costs < best, LEAF * ~child + point, places)
                 best = simd.minimum(costs, best)
             else:  # Entering a point that helps nobody is cheaper than a branch.
                 enter(ranks, costs)
-                ranks.met[uint64(met + 1)] = LEAF * ~link + point
+                ranks.met[uint64(met + 1)] = LEAF * ~child + point
                 met += simd.bits(costs < best) != 0
         if ranks is not None:
             ranks.met[0], best = met, simd.minimum(limits(ranks), best)

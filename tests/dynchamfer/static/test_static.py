@@ -39,8 +39,8 @@ def test_every_distance_and_neighbour_is_brute_forces(rng, metric, dim, dtype):
             tolerance = 1e-6 if dtype is np.float32 else 1e-12
             np.testing.assert_allclose(found.a_to_b, nearest_distances(a, b, metric), tolerance)
             np.testing.assert_allclose(found.b_to_a, nearest_distances(b, a, metric), tolerance)
-            apart = np.abs(a.astype(float) - b[found.nearest_in_b])
-            costs = (apart if metric == "cityblock" else apart**2).sum(axis=1)
+            gaps = np.abs(a.astype(float) - b[found.nearest_in_b])
+            costs = (gaps if metric == "cityblock" else gaps**2).sum(axis=1)
             np.testing.assert_allclose(found.a_to_b ** (1 + (metric == "euclidean")), costs, 1e-12)
 
 
