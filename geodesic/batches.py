@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from dynchamfer.core.directions import check_directions
-from dynchamfer.core.inputs import MAX_POINTS, as_floats, check_coordinates
+from dynchamfer.core.inputs import MAX_POINTS, as_floats, check_channels_last, check_coordinates
+from dynchamfer.core.names import paired_by_name
 from geodesic.runtime.backends import NUMBA, backend
 from geodesic.runtime.operators import operator
 
@@ -109,6 +110,10 @@ def unit_vectors(clouds: Clouds, name: str) -> Clouds:
 
 def as_tensor(values: Any, name: str) -> Tensor:
     """At least float32: half precision overflows at a distance of 256, and integers wrap."""
+    if isinstance(values, (list, tuple)) and values and isinstance(values[0], Tensor):
+        if any(each.shape != values[0].shape for each in values):
+            raise ValueError(f"the tensors in {name} differ in shape: pad them, and give lengths")
+        values = torch.stack(list(values))
     tensor = values if isinstance(values, Tensor) else torch.from_numpy(as_floats(values, name))
     dtype = tensor.dtype
     if dtype in (torch.float32, torch.float64):
@@ -137,6 +142,10 @@ def _as_clouds(points: Tensor, lengths: Lengths, name: str) -> Clouds:
 
 def as_pair(x: Any, y: Any, x_lengths: Lengths, y_lengths: Lengths) -> Pair:
     """Check shapes and types. The searches check coordinates, so torch.compile can trace this."""
+    if not (isinstance(x, Tensor) or isinstance(y, Tensor)):
+        x, y = paired_by_name(x, y)
+    if x_lengths is None and y_lengths is None:
+        check_channels_last(getattr(x, "shape", ()), getattr(y, "shape", ()), "xy")
     x, y = as_tensor(x, "x"), as_tensor(y, "y")
     x_shape, y_shape = tuple(x.shape), tuple(y.shape)
     shapes_fit = len(x_shape) == len(y_shape) in (2, 3) and x_shape[:-2] == y_shape[:-2]

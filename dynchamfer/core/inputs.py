@@ -1,7 +1,8 @@
 """Checks on what users pass in. Kernels trust whatever has been through here."""
 
 import operator
-from collections.abc import Collection
+import sys
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,10 +21,16 @@ MAX_COORDINATE = 1e100
 MAX_POINTS = 2**30
 
 _BYTE_SECONDS = 2e-11
+# xy, xyz, and xyz with an intensity or a normal. A longer axis of over 16 may be their points.
+_CHANNELS, _MOST_CHANNELS = (2, 3, 4, 6), 16
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
-def _as_array(values: ArrayLike, name: str) -> NDArray[Any]:
+def as_array(values: Any, name: str) -> NDArray[Any]:
+    """A torch tensor may need gradients, be on a GPU, or have a type that NumPy lacks."""
+    if (torch := sys.modules.get("torch")) and isinstance(values, torch.Tensor):
+        is_short = values.is_floating_point() and values.itemsize < _FLOAT32.itemsize
+        return (values.detach().float() if is_short else values).numpy(force=True)
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values: drop those rows first")
     try:
@@ -34,7 +41,7 @@ def _as_array(values: ArrayLike, name: str) -> NDArray[Any]:
 
 def as_floats(values: ArrayLike, name: str) -> Points:
     """Give `values` as a C-contiguous float32 or float64 array, without rounding any."""
-    array = values if type(values) is np.ndarray else _as_array(values, name)
+    array = values if type(values) is np.ndarray else as_array(values, name)
     dtype = array.dtype
     if dtype is not _FLOAT32 and dtype is not _FLOAT64:
         if dtype.kind not in "biuf":
@@ -89,6 +96,18 @@ def as_cloud(values: ArrayLike, name: str) -> Points:
         raise ValueError(f"{name} has more than the limit of {MAX_POINTS:,} points")
     check_coordinates(cloud, name)
     return cloud
+
+
+def check_channels_last(first: Sequence[int], second: Sequence[int], names: str) -> None:
+    """Refuse a batch of shape (clouds, dim, points), unless its partner shows that it is none."""
+    for name, own, other in ((names[0], first, second), (names[1], second, first)):
+        is_wide = len(own) == 3 and own[2] > _MOST_CHANNELS and own[1] in _CHANNELS
+        if is_wide and own[1] in tuple(other)[-2:]:
+            raise ValueError(
+                f"{name} has shape {tuple(own)}, which looks channels-first. Transpose it with "
+                f"{name}.swapaxes(1, 2). If each cloud is {own[1]} points in {own[2]} "
+                f"dimensions, say so: give {name}_lengths, or a list of clouds"
+            )
 
 
 def as_rows(points: ArrayLike, dim: int, name: str) -> tuple[Points, bool]:

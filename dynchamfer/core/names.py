@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 
 def names_of(table: Any) -> list[Any] | None:
     """The columns of a pandas or Polars DataFrame, or of an Arrow table."""
@@ -29,3 +31,22 @@ def order_by_name(
         raise ValueError(f"the two inputs' column names agree only in part: {cause}. {advice}")
     positions = {name: position for position, name in enumerate(other)}
     return [positions[name] for name in own]
+
+
+def paired_by_name(*inputs: Any) -> list[Any]:
+    """Each input is a table or a list of them. All get the column order of the first with names."""
+    first: list[Any] | None = None
+
+    def ordered(table: Any) -> Any:
+        nonlocal first
+        names = names_of(table)
+        first = first or names
+        order = order_by_name(first, names, "To pair them by position, pass `.to_numpy()` of each")
+        return np.asarray(table)[:, order] if order else table
+
+    return [
+        [ordered(table) for table in each]
+        if isinstance(each, (list, tuple)) and len(each) > 0 and names_of(each[0])
+        else ordered(each)
+        for each in inputs
+    ]

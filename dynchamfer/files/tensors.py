@@ -4,6 +4,7 @@ import pickle
 import zipfile
 from pathlib import Path
 
+from dynchamfer.core.inputs import as_array
 from dynchamfer.files.arrays import as_rows, choose_key
 from dynchamfer.files.content import check_claim
 from dynchamfer.files.options import Options, Rows
@@ -36,6 +37,4 @@ def read_tensor(path: Path, options: Options) -> Rows:
     ):
         raise ValueError("it holds no plain, dense tensor")
     check_claim(saved.numel(), saved.untyped_storage().nbytes() // saved.itemsize, "values")
-    if saved.is_floating_point() and saved.itemsize < 4:  # NumPy has no bfloat16.
-        saved = saved.float()
-    return as_rows(saved.numpy(force=True), options)
+    return as_rows(as_array(saved, "it"), options)

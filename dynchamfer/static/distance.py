@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dynchamfer.core.definitions import define
-from dynchamfer.core.inputs import Points, as_cloud, as_floats, check_coordinates
+from dynchamfer.core.inputs import Points
 from dynchamfer.core.metrics import METRICS, Metric
 from dynchamfer.search.clouds import Matches, whole
 from dynchamfer.search.nearest import find_nearest, find_nearest_each
+from dynchamfer.static.batches import Clouds, as_pair
 from dynchamfer.static.comparison import Comparison, chamfer_of
 
 
@@ -22,6 +23,8 @@ def chamfer_distance(
     symmetric: bool | None = None,
     reduction: str | None = None,
     convention: str | None = None,
+    a_lengths: ArrayLike | None = None,
+    b_lengths: ArrayLike | None = None,
 ) -> Any:
     """CH(A, B): by default the sum, over a in A, of the Euclidean distance to the nearest b in B.
 
@@ -32,6 +35,7 @@ def chamfer_distance(
         symmetric: Add the direction from B to A. False by default.
         reduction: "sum" (the default) or "mean", for each direction.
         convention: Another library's definition, such as "pytorch3d", in place of those three.
+        a_lengths, b_lengths: Each cloud's number of points in a padded batch.
 
     Returns:
         A float, or for a batch an array with one value a pair.
@@ -46,11 +50,19 @@ def chamfer_distance(
     def finish(found: list[Matches]) -> float:
         return chamfer_of([matches.costs for matches in found], definition)
 
-    values = _search_pairs(a, b, definition.metric, definition.symmetric, finish)
+    pair = as_pair(a, b, a_lengths, b_lengths)
+    values = _search_pairs(pair, definition.metric, definition.symmetric, finish)
     return values if type(values) is float else np.array(values, np.float64)
 
 
-def compare(a: ArrayLike, b: ArrayLike, *, metric: str = "euclidean") -> Any:
+def compare(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    metric: str = "euclidean",
+    a_lengths: ArrayLike | None = None,
+    b_lengths: ArrayLike | None = None,
+) -> Any:
     """Search once each way, for per-point distances, Chamfer, Hausdorff and F-score.
 
     Takes clouds as `chamfer_distance` does. Gives a `Comparison`, or for a batch a list of them.
@@ -60,21 +72,8 @@ def compare(a: ArrayLike, b: ArrayLike, *, metric: str = "euclidean") -> Any:
     (array([0., 5.]), 5.0, 0.5)
     """
     metric = define(metric, None, None, None).metric
-    return _search_pairs(a, b, metric, True, lambda found: Comparison(metric, *found))
-
-
-def _as_clouds(values: Any, name: str) -> tuple[Any, bool]:
-    """Give a cloud, or a list or a stack of them, and whether it is such a batch."""
-    if isinstance(values, (list, tuple)) and len(values) > 0 and np.ndim(values[0]) == 2:
-        return [as_cloud(cloud, f"{name}[{index}]") for index, cloud in enumerate(values)], True
-    stack = values if type(values) is np.ndarray else as_floats(values, name)
-    if stack.ndim != 3:
-        return as_cloud(stack, name), False
-    stack = as_floats(stack, name)
-    if len(stack):
-        as_cloud(stack[0], f"{name}[0]")
-        check_coordinates(stack, name)
-    return (stack if len(stack) else []), True
+    pair = as_pair(a, b, a_lengths, b_lengths)
+    return _search_pairs(pair, metric, True, lambda found: Comparison(metric, *found))
 
 
 def _prepared(clouds: Any, name: str, metric: Metric) -> Any:
@@ -89,9 +88,12 @@ def _check_dims(first: Points, second: Points) -> None:
 
 
 def _search_pairs[Result](
-    a: Any, b: Any, metric: str, both_ways: bool, finish: Callable[[list[Matches]], Result]
+    pair: tuple[Clouds, Clouds],
+    metric: str,
+    both_ways: bool,
+    finish: Callable[[list[Matches]], Result],
 ) -> Result | list[Result]:
-    (a, batch_a), (b, batch_b) = _as_clouds(a, "a"), _as_clouds(b, "b")
+    (a, batch_a), (b, batch_b) = pair
     if METRICS[metric].unit:
         a, b = _prepared(a, "a", METRICS[metric]), _prepared(b, "b", METRICS[metric])
     if not (batch_a or batch_b):
@@ -100,6 +102,6 @@ def _search_pairs[Result](
     if batch_a and batch_b and len(a) != len(b):
         raise ValueError(f"a has {len(a)} clouds and b has {len(b)}")
     firsts, seconds = a if batch_a else [a] * len(b), b if batch_b else [b] * len(a)
-    for pair in zip(firsts, seconds, strict=True):
-        _check_dims(*pair)
+    for first, second in zip(firsts, seconds, strict=True):
+        _check_dims(first, second)
     return find_nearest_each(firsts, seconds, METRICS[metric], both_ways, finish)
