@@ -8,6 +8,17 @@ PRESET ?= quick
 PROCESSES ?= 1
 RESULTS ?= results
 FIGURES ?= figures
+# Only the command line sets these: shells and terminals export a NAME or a WINDOW of their own.
+A =
+B =
+NAME =
+WINDOW =
+EVERY =
+SAMPLES =
+SEEDS =
+METHODS =
+ORACLE =
+OPTIONS =
 
 FOUND = $(shell PYTHON="$(PYTHON)" .ci/find-python || echo MISSING)
 INTERPRETER = $(if $(filter MISSING,$(FOUND)),$(error $(filter-out MISSING,$(FOUND))),$(FOUND))
@@ -17,20 +28,27 @@ RUN := .venv/bin/python -m
 # A GPU host's own Python, with torch, Triton and Numba, can run the checkout as it is.
 GPU_RUN := $(or $(GPU_PYTHON),.venv/bin/python) -m
 INSTALL := $(RUN) pip install --quiet --only-binary :all: --constraint constraints.txt
-SUITE = $(RUN) experiments $(1) --data "$(DATA)" --out "$(RESULTS)" --jobs $(JOBS) --scheduler "$(SCHEDULER)"
+# A variable as an option, if it is set. Any character in it stays as it was typed.
+option = $(if $(value $(2)), --$(1)='$(subst ','\'',$(value $(2)))')
+OWN = $(call option,a,A)$(call option,b,B)$(call option,name,NAME)
+SETTINGS = $(call option,window,WINDOW)$(call option,every,EVERY)$(call option,samples,SAMPLES)
+RUNS = $(call option,seeds,SEEDS)$(call option,methods,METHODS)$(call option,oracle,ORACLE)
+SUITE = $(RUN) experiments $(1) --data "$(DATA)" --sets "$(SETS)" --out "$(RESULTS)" \
+	--jobs $(JOBS) --scheduler "$(SCHEDULER)"$(OWN)$(SETTINGS)$(RUNS) $(OPTIONS)
 PLOT := $(RUN) plots --results "$(RESULTS)" --out "$(FIGURES)"
 BENCH := $(RUN) benchmarks --data "$(DATA)"
 TRAIN := $(RUN) $(if $(filter-out 1,$(PROCESSES)),torch.distributed.run --standalone --nproc-per-node $(PROCESSES) -m)
 # What ran is drawn even if a data set was missing, and the status still says so.
 then_plot = ; status=$$?; $(PLOT) $(1) && exit $$status
 
-.PHONY: help demo experiments tradeoff ann workloads bounds reconstruction loss-study stranded \
+.PHONY: help demo experiments window tradeoff ann workloads scaling bounds reconstruction loss-study stranded \
 	sheet plots lidar bench bench-quick bench-gpu bench-gpu-counts test-gpu \
 	test test-triton test-bounds-checked test-wheel always
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-20s %s\n", $$1, $$2}'
-	@echo "Variables: DATA SETS JOBS SCHEDULER PRESET PROCESSES RESULTS FIGURES; see docs/experiments.md"
+	@echo "Variables: DATA SETS A B NAME WINDOW EVERY SAMPLES SEEDS METHODS ORACLE OPTIONS"
+	@echo "JOBS SCHEDULER PRESET PROCESSES RESULTS FIGURES; see docs/workbench.md"
 
 .venv/pyvenv.cfg: $(if $(VENV_FITS),,always)
 	"$(INTERPRETER)" -m venv --clear .venv
@@ -44,18 +62,24 @@ demo: .venv/with-experiments ## The paper's suites and plots on generated data
 	@$(RUN) experiments summary --results "$(RESULTS)/demo" --figures "$(FIGURES)/demo"
 
 experiments: .venv/with-experiments ## The paper's suites and plots on text, ShapeNet, Fashion-MNIST and SIFT
-	$(call SUITE,paper) --sets "$(SETS)" $(call then_plot,errors both samples times)
+	$(call SUITE,paper) $(call then_plot,errors both samples times)
+
+window: .venv/with-experiments ## The sliding window alone
+	$(call SUITE,window) $(call then_plot,errors times)
 
 tradeoff: .venv/with-experiments ## Error against time for each estimator
-	$(call SUITE,tradeoff) --sets "$(SETS)" $(call then_plot,tradeoff)
+	$(call SUITE,tradeoff) $(call then_plot,tradeoff)
 
 ann: .venv/with-experiments ## Bias, error and time of each oracle with a large B
-	$(call SUITE,ann) --sets "$(SETS)" $(call then_plot,ann)
+	$(call SUITE,ann) $(call then_plot,ann)
 
 workloads: .venv/with-experiments ## Churn, drift, bursts and other update patterns
 	$(call SUITE,workloads) $(call then_plot,workloads)
 
-bounds: .venv/with-experiments ## The theory's bounds beside what is measured
+scaling: .venv/with-experiments ## Update and query time against n
+	$(call SUITE,scaling) $(call then_plot,scaling)
+
+bounds: scaling ## The theory's bounds beside what is measured
 	$(RUN) experiments bounds --out "$(RESULTS)"
 	$(PLOT) bounds
 

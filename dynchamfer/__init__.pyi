@@ -1,3 +1,4 @@
+from . import reference as reference
 from .dynamic.probe import TreeProbe as TreeProbe
 from .dynamic.tracker import DynamicChamfer as DynamicChamfer
 from .dynamic.tracker import Estimate as Estimate

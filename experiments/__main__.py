@@ -14,7 +14,8 @@ COMMANDS = {
     "tradeoff": ("suites.command:tradeoff", "Error against time."),
     "ann": ("suites.command:ann", "Each oracle with a large B."),
     "workloads": ("suites.command:workloads", "Churn, drift, bursts and other update patterns."),
-    "summary": ("summary:main", "The results of window, outlier and both, on one screen."),
+    "scaling": ("suites.command:scaling", "Update and query time against n."),
+    "summary": ("suites.digest:main", "The results of window, outlier and both, on one screen."),
     "bounds": ("bounds:main", "The theory's bounds beside what is measured."),
     "reconstruction": ("reconstruction.command:main", "GeoCD's tables, with controls."),
     "loss-study": ("reconstruction.loss_study:main", "Train from random weights with each loss."),
@@ -25,7 +26,7 @@ _PASS_ON = {"allow_extra_args": True, "ignore_unknown_options": True}
 
 
 def _new_app() -> typer.Typer:
-    return typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    return typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
 def _run(context: typer.Context) -> None:

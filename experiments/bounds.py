@@ -10,7 +10,7 @@ import typer
 from tqdm import tqdm
 
 from experiments import theory
-from experiments.runner import write_atomically
+from experiments.results import write_text
 
 # x, the series, its value, and whether the series is a bound.
 Rows = Iterator[tuple[float, str, float, bool]]
@@ -89,7 +89,7 @@ def measure(runs: int = 1_000) -> pd.DataFrame:
 
 
 def main(out: Path = Path("results")) -> None:
-    write_atomically(out / "bounds.csv", measure().to_csv(index=False))
+    write_text(out / "bounds.csv", measure().to_csv(index=False))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Command-line options that the suites and the benchmarks share."""
+"""Command-line options that the experiments and the benchmarks share."""
 
 from collections.abc import Collection
 from typing import Annotated
@@ -24,7 +24,11 @@ def check_names(given: list[str], known: Collection[str]) -> None:
         raise typer.BadParameter(f"{', '.join(unknown)}: not one of {', '.join(known)}")
 
 
+def split(text: str) -> list[str]:
+    return list(dict.fromkeys(name.strip() for name in text.split(",") if name.strip()))
+
+
 def names(text: str, known: Collection[str]) -> list[str]:
-    given = [name.strip() for name in text.split(",") if name.strip()]
+    given = split(text)
     check_names(given, known)
     return given

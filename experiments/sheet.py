@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from datasets import generated
-from experiments.runner import write_atomically
+from experiments import provenance
+from experiments.results import write_table
 from geodesic import reference
 
-_POINTS, _NEIGHBOURS, _NO_PATH = 500, 8, 10.0
+_POINTS, _NEIGHBOURS, _NO_PATH, _SEED = 500, 8, 10.0, 0
 
 
 def distances() -> pd.DataFrame:
     """From the point nearest the end of the upper arm. `geodesic` takes any number of hops."""
-    points = generated.folded_sheet(_POINTS, np.random.default_rng(0), gap=0.16)
+    points = generated.folded_sheet(_POINTS, np.random.default_rng(_SEED), gap=0.16)
     start = np.linalg.norm(points - (1, 0.15, 0.08), axis=1).argmin()
     paths = reference.geodesic_distances(
         *np.split(points, 2), k=_NEIGHBOURS, hops=60, fill=_NO_PATH, scale=1.0, undirected=True
@@ -25,4 +26,4 @@ def distances() -> pd.DataFrame:
 
 
 def main(out: Path = Path("results")) -> None:
-    write_atomically(out / "sheet.csv", distances().to_csv(index=False))
+    write_table(out / "sheet.csv", distances().assign(seed=_SEED, **provenance.stamp()))

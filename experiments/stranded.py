@@ -13,9 +13,10 @@ from tqdm import tqdm
 import dynchamfer as dc
 from datasets import generated
 from dynchamfer.core.inputs import Points
-from experiments.reconstruction.evaluation import over_seeds
+from experiments import provenance
 from experiments.reconstruction.presets import FROM_SCRATCH, LOSSES
-from experiments.runner import write_atomically
+from experiments.results import write_table
+from experiments.tables import summarised
 
 SHAPES = {"folded sheet": generated.folded_sheet, "slats": generated.slats}
 GAP = 0.06
@@ -76,7 +77,7 @@ def main(
     out: Path = Path("results"),
 ) -> None:
     """Count the points that each loss leaves between the surfaces."""
-    table = run(seeds, steps)
-    write_atomically(out / "stranded.csv", table.to_csv(index=False, float_format="%.5g"))
-    measures = table.groupby(["shape", "start", "loss"], sort=False)[["stranded", "covered"]]
-    print(f"Of {_POINTS:,} points\n{measures.agg(over_seeds).to_string()}")
+    table = run(seeds, steps).assign(**provenance.stamp("torch"))
+    write_table(out / "stranded.csv", table, "%.5g")
+    headings = {"loss": "Loss", "stranded": f"Stranded of {_POINTS:,}", "covered": "Covered %"}
+    summarised(table, ["shape", "start"], headings).publish(out / "stranded")

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from dynchamfer.figures import style
+from plots import column
 
 _COLUMNS = {
     "target": "Target",
-    "none": "Pre-trained with CD",
-    "unsquared CD": "+ unsquared CD",
+    "none": "Pre-trained\nwith CD",
+    "unsquared CD": "+ CD,\nunsquared",
     "GeoCD": "+ GeoCD",
-    "GeoCD as released": "+ GeoCD as released",
+    "GeoCD as released": "+ GeoCD\nas released",
 }
 # Right, up and towards the viewer, who looks down at a corner. The shapes have y up.
 _VIEW = np.array([[0.707, 0, -0.707], [-0.299, 0.906, -0.299], [0.641, 0.423, 0.641]])
@@ -23,19 +23,20 @@ _VIEW = np.array([[0.707, 0, -0.707], [-0.299, 0.906, -0.299], [0.641, 0.423, 0.
 def _draw(path: Path) -> Figure:
     about = pd.read_csv(path.with_suffix(".csv")).iloc[0]
     with np.load(path) as examples:
-        figure, panels = style.grid(len(examples["target"]), len(_COLUMNS), 1.8, 1.6)
-        for column, (name, title) in zip(panels.T, _COLUMNS.items(), strict=True):
-            column[0].set_title(title)
-            for axes, shape in zip(column, examples[name], strict=True):
+        figure, panels = column.grid(len(examples["target"]), len(_COLUMNS), 0.8)
+        for stack, (name, title) in zip(panels.T, _COLUMNS.items(), strict=True):
+            stack[0].set_title(title)
+            for axes, shape in zip(stack, examples[name], strict=True):
                 seen = shape @ _VIEW.T
                 x, y, depth = seen[seen[:, 2].argsort()].T
-                axes.scatter(x, y, 1.5, depth, cmap="cividis_r", linewidths=0, rasterized=True)
+                axes.scatter(x, y, 0.4, depth, cmap="cividis_r", linewidths=0, rasterized=True)
                 axes.set(xlim=(-0.7, 0.7), ylim=(-0.65, 0.65), aspect="equal")
                 axes.set_axis_off()
-    figure.suptitle(
+    title = (
         f"{about.label}, {about.points:,} points; {about.network}, {about.parameters:,} "
         f"parameters, {about.pretraining_epochs} epochs and one of fine-tuning"
     )
+    figure.suptitle(column.wrapped(title))
     return figure
 
 

@@ -4,10 +4,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import FixedLocator
 
 from dynchamfer.core.atomic import replacing
 
@@ -60,11 +61,23 @@ def set_title(axes: Axes, text: str) -> None:
     axes.set_title(text.encode(errors="replace").decode(), parse_math=False)
 
 
-def plain_log_ticks(axis: Axis) -> None:
-    """Numbers such as 0.3 and 10, in place of powers of ten."""
+def _short_number(value: float, position: float) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if value >= size:
+            return f"{value / size:g}{suffix}"
+    return f"{value:g}"
+
+
+def plain_log_ticks(axis: Axis, most: int = 6) -> None:
+    """Up to `most` numbers such as 0.3, 10 and 10k, and at least two, so that the scale shows."""
     low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5)))
-    axis.set_major_formatter("{x:g}")
+    for steps in ((1,), (1, 3), (1, 2, 5), range(1, 10), np.arange(10, 100) / 10):
+        powers = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high) + 1)
+        ticks = [tick for tick in np.outer(powers, steps).flat if low <= tick <= high]
+        if len(ticks) >= 3:
+            break
+    axis.set_major_locator(FixedLocator(ticks[:: len(ticks) // (most + 1) + 1]))
+    axis.set_major_formatter(_short_number)
     axis.set_minor_formatter("")
 
 

@@ -44,4 +44,4 @@ def draw_error(axes: Axes, table: pd.DataFrame) -> None:
     axes.set_yscale("symlog", linthresh=1, linscale=0.5)
     axes.yaxis.set_major_formatter("{x:g}")
     axes.set_ylim(0, max(axes.get_ylim()[1], 12))
-    axes.set(xlabel="Step", ylabel="Absolute error (%)")
+    axes.set(xlabel="Step", ylabel="Absolute error (%, log scale above 1)")

@@ -21,7 +21,7 @@ class Method:
     """`importance` is the paper's estimator on the raw coordinates, as in its authors' code.
 
     `exact` is `ExactChamfer`, and `scan` is the paper's exact incremental baseline. An estimating
-    method reads once for each count in `samples`.
+    method reads once for each count in `samples`. A user's own has an `estimator`, and any name.
     """
 
     name: str
@@ -29,9 +29,11 @@ class Method:
     seed: int = 0
     oracle: str | OracleFactory = "exact"
     options: tuple[tuple[str, Any], ...] = ()  # Those that set a definition other than the default.
+    estimator: Any = None
 
     def __post_init__(self) -> None:
-        check_choice(self.name, "method", ESTIMATING + DETERMINISTIC)
+        if self.estimator is None:
+            check_choice(self.name, "method", ESTIMATING + DETERMINISTIC)
         if self.name == "scan" and self.options:
             raise ValueError("the scan has only the default definition")
 
@@ -41,7 +43,7 @@ class Method:
         if self.name == "uniform" and not options:
             baseline = UniformSampling(dim, self.oracle, self.seed)
             return baseline, baseline.estimate
-        if self.name in ESTIMATING:
+        if self.name not in DETERMINISTIC:
             tracker = DynamicChamfer(
                 dim,
                 oracle=self.oracle,
@@ -49,7 +51,8 @@ class Method:
                 seed=self.seed,
                 **options,
             )
-            return tracker, lambda samples: tracker.estimate(samples, method=self.name)
+            method = self.estimator or self.name
+            return tracker, lambda samples: tracker.estimate(samples, method=method)
         exact = ExactChamfer(dim, **options) if self.name == "exact" else IncrementalScan(dim)
 
         def read(samples: int) -> Estimate:

@@ -25,7 +25,7 @@ def with_errors(table: pd.DataFrame) -> pd.DataFrame:
 
 def added_bias(table: pd.DataFrame) -> "pd.Series[float]":
     """Each row against the exact oracle's on the very same draws, in percent."""
-    keys = ["label", "case", "method", "seed", "step"]
+    keys = ["dataset", "case", "method", "samples", "seed", "step"]
     exact = table[table["oracle"] == "exact"].set_index(keys)["value"].rename("exact_value")
     return 100 * (table["value"] / table.join(exact, on=keys)["exact_value"] - 1)
 

@@ -13,16 +13,18 @@ from dynchamfer.core.atomic import replacing
 from experiments import options
 from experiments.reconstruction import processes
 from experiments.reconstruction.presets import PRESETS
-from experiments.reconstruction.study import Result, report, run_study
+from experiments.reconstruction.study import Result, description, run_study, summary
+from experiments.results import write_table
+from experiments.tables import say
 
 
 def _write(result: Result, stem: Path) -> None:
     arrays: dict[str, Any] = result.examples
     with replacing(stem.with_suffix(".npz")) as scratch:
         np.savez_compressed(scratch, **arrays)
-    with replacing(stem.with_suffix(".csv")) as scratch:
-        result.table.to_csv(scratch, index=False)
-    print(f"\n{stem}.csv\n{report(result.table)}", flush=True)
+    write_table(stem.with_suffix(".csv"), result.table)
+    say(f"\n{description(result.table)}")
+    summary(result.table).publish(stem)
 
 
 def main(
@@ -52,7 +54,7 @@ def main(
             try:
                 splits = shapes.load(name, folders, plan.points)
             except Unavailable as error:
-                print(f"{name} did not run: {error}", file=sys.stderr)
+                say(f"{name} did not run: {error}", sys.stderr)
                 missing = True
                 continue
             splits = shapes.thinned(splits, plan.most_shapes)

@@ -1,16 +1,16 @@
 """The paper's three measures of a reconstruction."""
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import nn
 
-import dynchamfer as dc
 from datasets.shapes import Shapes
+from dynchamfer import compare
 from experiments.reconstruction.presets import BATCH
 from experiments.reconstruction.processes import Process
 
 MEASURES = ("cd_e3", "hd_e2", "f1")
+HEADINGS = {"cd_e3": "1,000 x CD", "hd_e2": "100 x HD", "f1": "F1 %", "step_ms": "ms a step"}
 
 
 @torch.no_grad()
@@ -30,13 +30,9 @@ def measure(predictions: Shapes, targets: Shapes) -> np.ndarray:
                 1e2 * each.hausdorff(),
                 1e2 * each.f_score(0.01 * diagonal),
             )
-            for each, diagonal in zip(dc.compare(predictions, targets), diagonals, strict=True)
+            for each, diagonal in zip(compare(predictions, targets), diagonals, strict=True)
         ]
     )
-
-
-def over_seeds(values: pd.Series[float]) -> str:
-    return f"{values.mean():.2f}" + (f" ± {values.std():.2f}" if len(values) > 1 else "")
 
 
 def evaluate(model: nn.Module, shapes: Shapes, process: Process) -> dict[str, float]:

@@ -13,33 +13,36 @@ from datasets import shapes
 from datasets.shapes import Splits
 from datasets.sources import Unavailable
 from experiments import options
-from experiments.reconstruction.evaluation import MEASURES, evaluate, over_seeds
+from experiments.reconstruction.evaluation import HEADINGS, evaluate
 from experiments.reconstruction.presets import FROM_SCRATCH
 from experiments.reconstruction.processes import Process, choose_device
-from experiments.reconstruction.training import Run, checkpoint_path, new_model, train
-from experiments.runner import write_atomically
+from experiments.reconstruction.training import Run, new_model, train
+from experiments.results import write_table
+from experiments.tables import Summary, summarised
 
 _POINTS = 2048
 
 
 def _rows(run: Run, splits: Splits, epochs: int, folder: Path, device: str) -> list[dict[str, Any]]:
     """Each epoch's validation measures, and the test measures of the last."""
-    process, path = Process(choose_device(device)), checkpoint_path(folder, splits, run, epochs)
-    history, weights = train(run, splits, epochs, path, process, anneal=True)
+    process = Process(choose_device(device))
+    history, weights = train(run, splits, epochs, folder, process, anneal=True)
     test = evaluate(new_model(run.network, splits, weights, process), splits.test, process)
     rows = [
         {"split": "val", "epoch": epoch, **entry["val"], "step_seconds": entry["step_seconds"]}
+        | entry["stamp"]
         for epoch, entry in enumerate(history, 1)
     ]
     about = {"label": splits.label, "sha256": splits.digest(), "loss": run.loss, "seed": run.seed}
-    return [about | row for row in (*rows, {"split": "test", "epoch": epochs, **test})]
+    rows.append({"split": "test", "epoch": epochs, **test, **history[-1]["stamp"]})
+    return [about | row for row in rows]
 
 
-def report(table: pd.DataFrame) -> str:
-    """The test measures, as the mean and the standard deviation over seeds."""
-    test = table[table["split"] == "test"].groupby("loss", sort=False)[list(MEASURES)]
-    step_ms = 1e3 * table.groupby("loss")["step_seconds"].median()
-    return test.agg(over_seeds).assign(step_ms=step_ms.round()).to_string()
+def summary(table: pd.DataFrame) -> Summary:
+    """The test measures, and the median step of each run."""
+    step_ms = 1e3 * table.groupby(["loss", "seed"])["step_seconds"].transform("median")
+    test = table.assign(step_ms=step_ms)[table["split"] == "test"]
+    return summarised(test, ["label"], {"loss": "Loss", **HEADINGS})
 
 
 def main(
@@ -66,9 +69,6 @@ def main(
             delayed(_rows)(run, splits, epochs, folder / "checkpoints", device) for run in runs
         )
         finished = tqdm(results, splits.label, len(runs), unit="run", disable=None)
-        table, path = (
-            pd.DataFrame([row for rows in finished for row in rows]),
-            folder / f"{name}.csv",
-        )
-        write_atomically(path, table.to_csv(index=False, float_format="%.5g"))
-        print(f"\n{path}\n{splits.label}, test split, {epochs} epochs\n{report(table)}", flush=True)
+        table = pd.DataFrame([row for rows in finished for row in rows])
+        write_table(folder / f"{name}.csv", table, "%.5g")
+        summary(table).publish(folder / name)

@@ -1,6 +1,5 @@
 """One network on one collection: pre-train with CD, and fine-tune with each loss from there."""
 
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from datasets.shapes import Shapes, Splits
-from experiments.reconstruction.evaluation import MEASURES, evaluate, over_seeds, reconstruct
+from experiments.reconstruction.evaluation import HEADINGS, evaluate, reconstruct
 from experiments.reconstruction.processes import Process
-from experiments.reconstruction.training import Run, checkpoint_path, new_model, train
+from experiments.reconstruction.training import Run, new_model, train
+from experiments.tables import Summary, summarised
 
 UNTUNED = "none"
 TABLE_1 = ("CD", "unsquared CD", "GeoCD", "GeoCD as released")
@@ -33,10 +33,9 @@ def run_study(
     process: Process,
 ) -> Result:
     """`ablate` adds the runs of the paper's Tables 2 and 3."""
-    checkpoint = partial(checkpoint_path, folder, splits)
     shown = splits.test[np.linspace(0, len(splits.test) - 1, _EXAMPLES + 2, dtype=int)[1:-1]]
     first = Run(network, "CD", 0)
-    history, start = train(first, splits, epochs, checkpoint(first), process)
+    history, start = train(first, splits, epochs, folder, process)
     best = 1 + int(np.argmin([entry["val"]["cd_e3"] for entry in history]))
     model = new_model(network, splits, start, process)
     about = {
@@ -49,41 +48,42 @@ def run_study(
         "pretraining_epochs": len(history),
         "best_epoch": best,
     }
-    rows = [{"loss": UNTUNED, "seed": 0, "epochs": 0, **evaluate(model, splits.test, process)}]
+    untuned = evaluate(model, splits.test, process) | history[-1]["stamp"]
+    rows = [{"loss": UNTUNED, "seed": 0, "epochs": 0, **untuned}]
     examples = {"target": shown, UNTUNED: reconstruct(model, shown, process.device)}
     for loss in dict.fromkeys(TABLE_1 + TABLE_2 * ablate):
         for seed in range(seeds):
             run = Run(network, loss, seed)
             # A longer run has a checkpoint of its own, so that the first epoch's weights last.
             for length in (1, _TABLE_3_EPOCHS) if ablate and loss == "GeoCD" else (1,):
-                tuned = train(run, splits, length, checkpoint(run, best, length), process, start)
+                tuned = train(run, splits, length, folder, process, start)
                 if length == 1 and seed == 0:
                     model = new_model(network, splits, tuned.weights, process)
                     examples[loss] = reconstruct(model, shown, process.device)
             for epoch, entry in enumerate(tuned.history, 1):
-                times = {"step_seconds": entry["step_seconds"]}
-                rows.append({"loss": loss, "seed": seed, "epochs": epoch, **entry["test"], **times})
+                more = {"step_seconds": entry["step_seconds"], **entry["stamp"]}
+                rows.append({"loss": loss, "seed": seed, "epochs": epoch, **entry["test"], **more})
     return Result(pd.DataFrame([about | row for row in rows]), examples)
 
 
-def report(table: pd.DataFrame) -> str:
-    """The paper's tables, as the mean and the standard deviation over fine-tuning seeds."""
-    table = table.assign(step_ms=1e3 * table["step_seconds"])
-    one_epoch, ablated = table[table["epochs"] <= 1], table["epochs"].max() > 1
-    parts: list[tuple[str, pd.DataFrame, str, list[str]]] = [
-        ("Table 1", one_epoch[one_epoch["loss"].isin([UNTUNED, *TABLE_1])], "loss", [])
-    ]
-    if ablated:
-        parts.append(("Table 2", one_epoch[one_epoch["loss"].isin(TABLE_2)], "loss", ["step_ms"]))
-        parts.append(("Table 3", table[table["loss"] == "GeoCD"], "epochs", []))
+def summary(table: pd.DataFrame) -> Summary:
+    """The paper's tables, over fine-tuning seeds."""
+    table = table.assign(step_ms=1e3 * table["step_seconds"], row=table["loss"])
+    one_epoch = table[table["epochs"] <= 1]
+    parts = [one_epoch[one_epoch["loss"].isin([UNTUNED, *TABLE_1])].assign(table="Table 1")]
+    if table["epochs"].max() > 1:
+        longer = table[table["loss"] == "GeoCD"]
+        parts += [
+            one_epoch[one_epoch["loss"].isin(TABLE_2)].assign(table="Table 2"),
+            longer.assign(table="Table 3", row="GeoCD, epoch " + longer["epochs"].astype(str)),
+        ]
+    headings = {"row": "Fine-tuned with", **HEADINGS}
+    return summarised(pd.concat(parts), ["label", "network", "table"], headings)
+
+
+def description(table: pd.DataFrame) -> str:
     row = table.iloc[0]
-    lines = [
+    return (
         f"{row.label}, {row.shapes} shapes of {row.points} points; {row.network}, "
         f"{row.parameters:,} parameters; best of {row.pretraining_epochs} epochs: {row.best_epoch}"
-    ]
-    for title, rows, by, more in parts:
-        lines += [
-            title,
-            rows.groupby(by, sort=False)[[*MEASURES, *more]].agg(over_seeds).to_string(),
-        ]
-    return "\n".join(lines)
+    )

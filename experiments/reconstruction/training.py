@@ -1,7 +1,6 @@
 """The one training loop. It saves after each epoch, and goes on from there after a kill."""
 
 import copy
-import hashlib
 import math
 import statistics
 from pathlib import Path
@@ -13,8 +12,10 @@ import torch
 from torch import nn
 from tqdm import tqdm
 
+from datasets.pair import sha256
 from datasets.shapes import Shapes, Splits
 from dynchamfer.core.atomic import replacing
+from experiments import provenance
 from experiments.reconstruction.evaluation import evaluate
 from experiments.reconstruction.networks.batch_norm import freeze_statistics
 from experiments.reconstruction.presets import BATCH, LOSSES, NETWORKS
@@ -30,15 +31,21 @@ class Run(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """`history` has each epoch's validation measures, and when fine-tuning its test ones."""
+    """`history` has each epoch's validation measures, and when fine-tuning its test ones.
+
+    An epoch's `stamp` says what made it.
+    """
 
     history: list[dict[str, Any]]
     weights: Weights  # Of the best epoch by validation CD, or of the last if tuned or annealed.
 
 
-def checkpoint_path(folder: Path, splits: Splits, run: Run, *identity: Any) -> Path:
-    digest = hashlib.sha256(repr((splits.digest(), (run, *identity))).encode()).hexdigest()
-    return folder / f"{run.network}-{digest[:16]}.pt"
+def _checkpoint_name(run: Run, splits: Splits, start: Weights | None, *settings: Any) -> str:
+    """A checkpoint serves only the same data, starting weights, settings and source."""
+    data = [(shapes.shape, sha256(shapes)) for shapes in splits[1:]]
+    weights = [sha256(tensor.cpu().numpy()) for tensor in (start or {}).values()]
+    code = provenance.source_digest(__name__), provenance.versions("torch")
+    return f"{run.network}-{provenance.digest((run, data, weights, settings, code))}.pt"
 
 
 def new_model(network: str, splits: Splits, weights: Weights | None, process: Process) -> nn.Module:
@@ -71,7 +78,7 @@ def train(
     run: Run,
     splits: Splits,
     epochs: int,
-    path: Path,
+    folder: Path,
     process: Process,
     start: Weights | None = None,
     anneal: bool = False,
@@ -87,6 +94,8 @@ def train(
     rate, keeps_best = NETWORKS[run.network].learning_rate, not (tuning or anneal)
     optimiser = torch.optim.Adam(model.parameters(), rate, fused=True)
     state: dict[str, Any] = {"history": []}
+    machine = process.device.type, process.world
+    path = folder / _checkpoint_name(run, splits, start, epochs, anneal, machine)
     if path.exists():
         state = torch.load(path, map_location="cpu", weights_only=True)
         model.load_state_dict(state["model"])
@@ -106,6 +115,7 @@ def train(
         entry: dict[str, Any] = {
             "step_seconds": run_epoch(shared, optimiser, run.loss, splits.train, process)
         }
+        entry["stamp"] = {"source": provenance.source_digest(__name__), **provenance.stamp("torch")}
         entry["val"] = evaluate(model, splits.val, process)
         if tuning:
             entry["test"] = evaluate(model, splits.test, process)

@@ -1,19 +1,22 @@
 """A is fixed, and a window slides over B."""
 
 from datasets.pair import Pair
-from dynchamfer.replay.methods import Method
 from dynchamfer.replay.streams import Stream, sliding_window
-from experiments.protocols import FIXED_A
-from experiments.suites.suite import Case, Suite, all_methods
+from experiments.protocols import FIXED_A, Protocol
+from experiments.suites.suite import Case, Plan, Settings, Suite
 
 
-def stream(pair: Pair, window: int, interval: int) -> Stream:
-    return sliding_window(pair.a, pair.b, window, interval)
+def stream(pair: Pair, window: int, every: int) -> Stream:
+    return sliding_window(pair.a, pair.b, window, every)
 
 
-def plan(name: str, pair: Pair, seeds: int) -> list[tuple[Case, list[Method]]]:
-    window, interval, samples = FIXED_A[name]
-    return [(Case("clean", stream, (window, interval)), all_methods((samples,), seeds))]
+def protocol(pair: Pair, settings: Settings) -> Protocol:
+    return settings.protocol(FIXED_A.get(settings.dataset), len(pair.b), len(pair.b) // 10)
+
+
+def plan(pair: Pair, settings: Settings) -> Plan:
+    window, every, samples = protocol(pair, settings)
+    return [(Case("clean", stream, {"window": window, "every": every}), settings.runs((samples,)))]
 
 
 SUITE = Suite(plan)

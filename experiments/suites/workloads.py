@@ -1,4 +1,4 @@
-"""Update patterns beyond the sliding window, on generated clusters.
+"""Update patterns beyond the sliding window, on generated clusters by default.
 
 None depends on the tracker's random shift, which is what the guarantee assumes.
 """
@@ -8,24 +8,29 @@ from collections.abc import Callable
 import numpy as np
 
 from datasets.pair import Pair
+from datasets.sources import Unavailable
 from dynchamfer.core.definitions import A, B
-from dynchamfer.replay.methods import ESTIMATING, Method
+from dynchamfer.replay.methods import ESTIMATING
 from dynchamfer.replay.streams import Stream, Update, deletion, insertion, with_outlier
-from experiments.suites.suite import Case, Suite
+from experiments.suites.suite import Case, Plan, Settings, Suite, loaders
 
 SIZE, READINGS = 4_000, 50
 DIMS = (3, 64)
+_LEAST_SIZE = 40
+_POINTS_USED = 15  # Times the size, at most, by any workload.
 
 
 class _Sets:
-    """Two sets that start with SIZE points each, and take further ones from `pair` in order."""
+    """Two sets that start with `size` points each, and take further ones from `pair` in order."""
 
-    def __init__(self, pair: Pair, dim: int) -> None:
-        self.rng = np.random.default_rng(dim)
-        self.stream = Stream((pair.a[:, :dim].copy(), pair.b[:, :dim].copy()))
+    def __init__(self, pair: Pair, dim: int, size: int) -> None:
+        self.rng, self.size = np.random.default_rng(dim), size
+        a, b = (points[: _POINTS_USED * size, :dim].copy() for points in (pair.a, pair.b))
+        self.stream = Stream((a, b))
+        self.centre, self.scale = a.mean(axis=0), float(a.std(axis=0).mean())
         self.present: tuple[list[int], list[int]] = [], []
         self._used = [0, 0]
-        self.stream.build = self.insert(A, SIZE) + self.insert(B, SIZE)
+        self.stream.build = self.insert(A, size) + self.insert(B, size)
 
     def insert(self, side: int, count: int) -> list[Update]:
         rows = range(self._used[side], self._used[side] + count)
@@ -47,7 +52,7 @@ class _Sets:
 def _churn(sets: _Sets) -> None:
     for _ in range(READINGS):
         updates = []
-        for side, inserts in sets.rng.integers(2, size=(400, 2)).tolist():
+        for side, inserts in sets.rng.integers(2, size=(sets.size // 10, 2)).tolist():
             updates += sets.insert(side, 1) if inserts else sets.delete(side, 1)
         sets.play(updates)
 
@@ -56,18 +61,23 @@ def _drift(sets: _Sets) -> None:
     """Both sets travel, B a little faster, until they are far from where they began."""
     for side, speed in ((A, 1.0), (B, 1.1)):
         points = sets.stream.points[side]
-        points[:, 0] += speed * 10 * np.arange(len(points), dtype=np.float32) / SIZE
+        points[:, 0] += speed * 10 * sets.scale * np.arange(len(points)) / sets.size
+    tenth = sets.size // 10
     for _ in range(READINGS):
-        sets.play([u for s in (A, B) for u in sets.insert(s, 400) + sets.delete(s, 400, True)])
+        sets.play([u for s in (A, B) for u in sets.insert(s, tenth) + sets.delete(s, tenth, True)])
 
 
 def _bursts(sets: _Sets) -> None:
     """Tight knots of new points land somewhere, in one set or the other, and are thinned out."""
     for _ in range(READINGS):
-        side, size = int(sets.rng.integers(2)), int(sets.rng.choice([5, 50, 1_000]))
+        side, size = (
+            int(sets.rng.integers(2)),
+            max(sets.size // int(sets.rng.choice([800, 80, 4])), 1),
+        )
         updates, points = sets.insert(side, size), sets.stream.points[side]
         knot = points[updates[0].start : updates[-1].stop]
-        knot[:] = 2 * sets.rng.standard_normal(points.shape[1]) + 0.01 * knot
+        place = sets.centre + 2 * sets.scale * sets.rng.standard_normal(points.shape[1])
+        knot[:] = place + 0.01 * (knot - sets.centre)
         sets.play(updates + sets.delete(side, size // 2))
 
 
@@ -79,16 +89,16 @@ def _mass_deletion(sets: _Sets) -> None:
             sets.stream.points[A].shape[1]
         )
         sets.present[side].sort(key=heights.__getitem__)
-        sets.play(sets.delete(side, SIZE * 9 // 10, oldest=True))
-        sets.play(sets.insert(side, SIZE * 9 // 10))
+        sets.play(sets.delete(side, sets.size * 9 // 10, oldest=True))
+        sets.play(sets.insert(side, sets.size * 9 // 10))
 
 
 def _visiting_outlier(sets: _Sets) -> None:
-    points = sets.stream.points[A]
+    points, few = sets.stream.points[A], max(sets.size // 200, 1)
     for _ in range(READINGS // 2):
         (arrival,) = sets.insert(A, 1)
-        points[arrival.start] = with_outlier(sets.rng.permutation(points[:SIZE]))[-1]
-        sets.play([*sets.insert(B, 20), *sets.delete(B, 20), arrival])
+        points[arrival.start] = with_outlier(sets.rng.permutation(points[: sets.size]))[-1]
+        sets.play([*sets.insert(B, few), *sets.delete(B, few), arrival])
         sets.play([deletion(A, arrival.start)])
 
 
@@ -114,25 +124,26 @@ WORKLOADS: dict[str, Callable[[_Sets], None] | None] = {
 }
 
 
-def stream(pair: Pair, workload: str, dim: int) -> Stream:
+def stream(pair: Pair, workload: str, dim: int, size: int = SIZE) -> Stream:
     script = WORKLOADS[workload]
     if script is None:
-        return recourse(SIZE, dim)
-    sets = _Sets(pair, dim)
+        return recourse(size, dim)
+    sets = _Sets(pair, dim, size)
     script(sets)
     return sets.stream
 
 
-def plan(name: str, pair: Pair, seeds: int) -> list[tuple[Case, list[Method]]]:
-    methods = [
-        Method("exact"),
-        *(Method(kind, seed=seed) for kind in ESTIMATING for seed in range(seeds)),
-    ]
+def plan(pair: Pair, settings: Settings) -> Plan:
+    size = min(SIZE, len(pair.a) // _POINTS_USED, len(pair.b) // _POINTS_USED)
+    if size < _LEAST_SIZE:
+        raise Unavailable(f"the workloads need {_LEAST_SIZE * _POINTS_USED} points in each set")
+    generated, runs = settings.dataset == "clusters", settings.runs(methods=ESTIMATING)
     return [
-        (Case(f"{workload}, {dim}-d", stream, (workload, dim)), methods)
-        for workload in WORKLOADS
-        for dim in DIMS
+        (Case(f"{name}, {dim}-d", stream, {"workload": name, "dim": dim, "size": size}), runs)
+        for name, script in WORKLOADS.items()
+        if script or generated  # The recourse workload takes nothing from the data.
+        for dim in (DIMS if generated else pair.a.shape[1:])
     ]
 
 
-SUITE = Suite(plan, ("clusters",), seeds=20)
+SUITE = Suite(plan, loaders("clusters"), seeds=20, lacks=("window", "every"))

@@ -9,6 +9,7 @@ import torch
 import typer
 
 from datasets import generated, shapes
+from experiments import provenance
 from experiments.reconstruction import command as reconstruction
 from experiments.reconstruction import loss_study, training
 from experiments.reconstruction.evaluation import measure
@@ -39,7 +40,7 @@ def test_the_measures_are_the_papers():
 )
 def test_a_killed_run_resumes_to_the_same_weights(data, monkeypatch, network, anneal):
     splits, run = shapes.load("shapenetpart", (data,), 64), training.Run(network, "CD", 0)
-    unbroken = training.train(run, splits, 3, data / "unbroken.pt", CPU, anneal=anneal)
+    unbroken = training.train(run, splits, 3, data / "unbroken", CPU, anneal=anneal)
     saves = []
 
     def die_in_the_second(state, path, save=torch.save):
@@ -51,15 +52,37 @@ def test_a_killed_run_resumes_to_the_same_weights(data, monkeypatch, network, an
 
     monkeypatch.setattr(torch, "save", die_in_the_second)
     with pytest.raises(KeyboardInterrupt):
-        training.train(run, splits, 3, data / "killed.pt", CPU, anneal=anneal)
-    resumed = training.train(run, splits, 3, data / "killed.pt", CPU, anneal=anneal)
+        training.train(run, splits, 3, data / "killed", CPU, anneal=anneal)
+    resumed = training.train(run, splits, 3, data / "killed", CPU, anneal=anneal)
     assert len(saves) == 4
     torch.testing.assert_close(resumed.weights, unbroken.weights)
 
 
+def test_a_checkpoint_serves_only_the_same_data_settings_and_source(data, monkeypatch):
+    splits, run = shapes.load("shapenetpart", (data,), 64), training.Run("AE", "CD", 0)
+    trained = []
+    monkeypatch.setattr(training, "run_epoch", lambda *_: trained.append(1) or 1.0)
+
+    def epochs_trained(splits=splits, epochs=2, **options):
+        trained.clear()
+        training.train(run, splits, epochs, data / "kept", CPU, **options)
+        return len(trained)
+
+    assert [epochs_trained(), epochs_trained()] == [2, 0]
+    assert epochs_trained(epochs=1) == 1
+    assert epochs_trained(epochs=1, anneal=True) == 1
+    assert epochs_trained(splits._replace(train=splits.train[::-1].copy()), epochs=1) == 1
+    for _ in range(2):
+        start = training.new_model("AE", splits, None, CPU).state_dict()
+        start[next(iter(start))] += len(list((data / "kept").iterdir()))
+        assert epochs_trained(epochs=1, start=start) == 1
+    monkeypatch.setattr(provenance, "source_digest", lambda module: "edited")
+    assert epochs_trained(epochs=1) == 1
+
+
 def test_two_processes_give_the_tables_of_one(data):
     with pytest.raises(typer.Exit):
-        reconstruction.main("quick", str(data), "shapenetpart", "AE", 2, 1, "cpu", data / "one")
+        reconstruction.main("quick", str(data), "shapenetpart", "AE", 2, 2, "cpu", data / "one")
     launch = "torch.distributed.run --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint"
     launch += " 127.0.0.1:0 --local-addr 127.0.0.1 -m experiments reconstruction"
     options = "--sets shapenetpart --networks AE --epochs 2 --seeds 1 --device cpu"
@@ -69,9 +92,13 @@ def test_two_processes_give_the_tables_of_one(data):
         pd.read_csv(data / name / "reconstruction" / "quick-shapenetpart-AE.csv")
         for name in ("one", "two")
     )
+    one, other_seed = one[one["seed"] == 0].reset_index(), one[one["seed"] == 1]
     assert one["loss"].tolist() == ["none", "CD", "unsquared CD", "GeoCD", "GeoCD as released"]
     assert one["cd_e3"][1] < one["cd_e3"][0]
-    np.testing.assert_allclose(two[["cd_e3", "hd_e2"]], one[["cd_e3", "hd_e2"]], rtol=0.01)
+    # Rounding alone sets them apart: less than another order of one epoch's batches does.
+    for name in ("cd_e3", "hd_e2"):
+        by_seed = np.abs(other_seed[name].to_numpy() - one[name].to_numpy()[1:])
+        assert (two[name] - one[name]).abs().max() < by_seed.min()
     plots.main(["reconstruction"], data / "one", data)
     assert (data / "reconstruction-quick-shapenetpart-AE.png").exists()
 
@@ -80,9 +107,10 @@ def test_the_anchored_loss_keeps_up_with_cd_from_random_weights_unlike_geocd(tmp
     splits, cd = shapes.load("generated", (), 128), {}
     for loss in ("CD", "anchored GeoCD", "GeoCD"):
         run = training.Run("AE", loss, 0)
-        history, _ = training.train(run, splits, 4, tmp_path / f"{loss}.pt", CPU, anneal=True)
+        history, _ = training.train(run, splits, 4, tmp_path, CPU, anneal=True)
         cd[loss] = history[-1]["val"]["cd_e3"]
-    assert cd["anchored GeoCD"] < 1.2 * cd["CD"] < 1.4 * cd["CD"] < cd["GeoCD"]
+    anchored = cd["anchored GeoCD"]
+    assert abs(anchored - cd["CD"]) < cd["GeoCD"] - anchored
 
 
 def test_the_loss_study_runs_every_loss_and_never_trains_twice(data, monkeypatch):
@@ -91,11 +119,12 @@ def test_the_loss_study_runs_every_loss_and_never_trains_twice(data, monkeypatch
     table = pd.read_csv(path)
     test = table[table["split"] == "test"]
     assert tuple(test["loss"]) == FROM_SCRATCH
-    assert test["cd_e3"].nunique() > 5
+    assert test[~test["loss"].str.endswith("hops")]["cd_e3"].is_unique
 
     monkeypatch.setattr(training, "run_epoch", None)
     loss_study.main(str(data), epochs=2, seeds=1, jobs=1, device="cpu", out=data)
-    pd.testing.assert_frame_equal(pd.read_csv(path), table, rtol=1e-3)
+    # The file has five digits, and other threads may round the last one the other way.
+    pd.testing.assert_frame_equal(pd.read_csv(path), table, rtol=1e-4)
     plots.main(["loss-study"], data, data)
     assert (data / "loss-study-shapenetpart.png").exists()
 

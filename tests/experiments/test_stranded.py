@@ -22,19 +22,21 @@ def test_only_points_between_the_surfaces_are_stranded(shape, between, on, outsi
 
 
 def test_the_anchored_loss_strands_fewer_points_than_geocd(rng):
+    """A sign test: a loss that was no better would win ten independent fits once in 1,024 times."""
     surface = generated.slats(50_000, rng, stranded.GAP)
-    targets = surface[None, :1024]
+    targets = surface[: 10 * 512].reshape(10, 512, 3)
     start = stranded.starts(targets, rng)["blob"]
     plain, anchored = (
-        stranded.measure(stranded.fit(loss, start, targets, 200)[0], surface).stranded
+        [stranded.measure(x, surface).stranded for x in stranded.fit(loss, start, targets, 200)]
         for loss in ("GeoCD", "anchored GeoCD")
     )
-    assert anchored <= 3 < 20 < plain
+    assert np.less(anchored, plain).all()
 
 
 def test_the_table_has_each_shape_start_and_loss(tmp_path):
     stranded.main(1, 1, tmp_path)
     table = pd.read_csv(tmp_path / "stranded.csv")
     assert len(table.groupby(["shape", "start", "loss"])) == len(table) == 40
+    assert len(pd.read_csv(tmp_path / "stranded-summary.csv")) == 40
     covered = table.groupby("start")["covered"].mean()
     assert covered["blob"] < covered["scattered"]

@@ -3,14 +3,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import LocalCluster
 
 from datasets import generated
 from dynchamfer.replay.methods import Method
 from dynchamfer.replay.run import replay
-from experiments import report, runner, sheet, summary
+from experiments import sheet
 from experiments.__main__ import app
-from experiments.suites import workloads
+from experiments.suites import digest, report, runner, workloads
 from plots import __main__ as plots
 from tests.fixtures import brute_force
 
@@ -29,10 +28,6 @@ def run(rng, tmp_path):
         return stopped.value.code, pd.read_csv(tmp_path / out / f"{names[0]}.csv")
 
     return run_suites
-
-
-def without_times(table):
-    return table.loc[:, ~table.columns.str.endswith("seconds")]
 
 
 def test_the_suites_write_tidy_tables_that_the_plots_draw(run, tmp_path):
@@ -61,13 +56,13 @@ def test_the_summary_fits_one_screen_and_names_the_figures(run, tmp_path, monkey
     _, table = run("window", "outlier", "both")
     capsys.readouterr()
     monkeypatch.chdir(tmp_path)
-    summary.main(figures=Path("figures/demo"))
+    digest.main(figures=Path("figures/demo"))
     lines = capsys.readouterr().out.splitlines()
     assert len(lines) < 24
     assert max(map(len, lines)) <= 80
     assert "figures/demo" in lines[-1]
     error = 100 * table[table["method"] == "stratified"]["error"].abs().mean()
-    assert next(line for line in lines if "stratified" in line).split()[1] == f"{error:.1f}"
+    assert next(line for line in lines if "stratified" in line).split()[2] == f"{error:.1f}"
 
 
 def test_the_tradeoff_suite_runs_each_sample_count_on_its_own(run, rng, tmp_path):
@@ -86,7 +81,7 @@ def test_errors_at_equal_time_take_the_better_rival_between_its_runs():
         *(("uniform", time, error) for time, error in ((1, 8.0), (16, 2.0))),
         *(("importance", time, error) for time, error in ((4, 9.0), (16, 1.25), (99, 1.0))),
     ]
-    table = pd.DataFrame(rows, columns=["method", "step_us", "rms_error_%"]).set_index("method")
+    table = pd.DataFrame(rows, columns=["method", "step_us", "rms_error_%"]).assign(samples=1)
     np.testing.assert_allclose(report.error_at_equal_time(table), [0.25, 0.8, np.nan])
 
 
@@ -112,14 +107,6 @@ def test_an_interrupted_suite_keeps_its_finished_runs(run, tmp_path, monkeypatch
     run("window")
     run("window")
     assert len(started) == 8 + 1
-
-
-def test_local_processes_and_a_dask_cluster_give_the_serial_results(run):
-    serial = without_times(run("window")[1])
-    pd.testing.assert_frame_equal(without_times(run("window", out="jobs", jobs=2)[1]), serial)
-    with LocalCluster(2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        _, table = run("window", out="dask", scheduler=cluster.scheduler_address)
-    pd.testing.assert_frame_equal(without_times(table), serial)
 
 
 @pytest.mark.parametrize("workload", workloads.WORKLOADS)

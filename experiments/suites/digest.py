@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from dynchamfer.replay.table import summarise
-from experiments.runner import read_table
+from experiments.results import read_table
+from experiments.tables import WIDTH, say
 
 _SUITES = ("window", "outlier", "both")
 _HEADINGS = {"mean_error_%": "Mean error %", "coverage_%": "Coverage %", "step_us": "us a step"}
@@ -21,7 +22,8 @@ def main(results: Path = Path("results"), figures: Path = Path("figures")) -> No
     for label, rows in table.groupby("label", sort=False):
         summary = summarise(rows, ["case", "method"])[list(_HEADINGS)].rename(columns=_HEADINGS)
         text = summary.rename_axis([None, None]).to_string(
-            float_format="{:,.1f}".format, na_rep="", col_space=10
+            float_format="{:,.1f}".format, na_rep="", col_space=10, line_width=WIDTH
         )
-        print(f"\n{label}\n{text}")
-    print(f"{_LEGEND}\nTables:  {results}/\nFigures: {figures}/ (start with errors.png)")
+        say(f"\n{label}")
+        print(text)
+    say(f"{_LEGEND}\nTables:  {results}/\nFigures: {figures}/ (start with errors.png)")
