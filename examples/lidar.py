@@ -35,10 +35,10 @@ def main(
     if len(frames) < 2:
         raise typer.BadParameter(f"{folder} needs at least two .bin frames")
     tracker = dc.ExactChamfer(3, reduction="mean")
-    tracker.insert_b(dc.read_points(frames[0]))
+    tracker.insert_b(dc.read_points(frames[0], width=4))
     in_map: deque[Ids] = deque()
     for frame in frames[1:]:
-        points, started = dc.read_points(frame), perf_counter()
+        points, started = dc.read_points(frame, width=4), perf_counter()
         in_map.append(tracker.insert_a(points))
         if len(in_map) > window:
             tracker.delete_a(in_map.popleft())
