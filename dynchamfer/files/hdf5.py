@@ -46,14 +46,22 @@ def _check_written(dataset: Any, depth: int = 0) -> None:
         check_claim(dataset.size or 0, held // max(dataset.id.get_type().get_size(), 1), "values")
 
 
+def _datasets(file: Any) -> dict[str, Any]:
+    """By their links: `visititems` measures each group's index, for ever if that has a loop."""
+    import h5py
+
+    names: list[str] = []
+    file.visit_links(names.append)
+    own = [name for name in names if isinstance(file.get(name, getlink=True), h5py.HardLink)]
+    first_names = {file[name]: name for name in reversed(own)}
+    return {n: item for item, n in reversed(first_names.items()) if isinstance(item, h5py.Dataset)}
+
+
 def read_hdf5(path: Path, options: Options) -> Rows:
     import h5py
 
     with h5py.File(path) as file:
-        found: dict[str, Any] = {}
-        file.visititems(
-            lambda name, item: found.update({name: item} if isinstance(item, h5py.Dataset) else {})
-        )
+        found = _datasets(file)
         records = [name for name, item in found.items() if item.dtype.names]
         shapes = {name: item.shape or () for name, item in found.items()}
         dataset = found[choose_key(shapes, records, options.key)]

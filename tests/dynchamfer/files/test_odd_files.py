@@ -2,6 +2,7 @@
 
 import gzip
 import struct
+import subprocess
 import sys
 
 import h5py
@@ -121,6 +122,16 @@ def test_hdf5_that_is_written_in_part_is_refused(tmp_path):
     for key, cause in (("virtual", "missing"), ("chunked", "claims"), ("plain", "claims")):
         with pytest.raises(ValueError, match=cause):
             dc.read_points(tmp_path / "a.h5", key=key)
+
+
+def test_an_hdf5_index_that_is_its_own_sibling_does_not_hang(tmp_path):
+    with h5py.File(path := tmp_path / "a.h5", "w", libver="earliest") as file:
+        file["points"] = POINTS
+    content = bytearray(path.read_bytes())
+    struct.pack_into("<Q", content, content.index(b"TREE") + 16, content.index(b"TREE"))
+    path.write_bytes(content)
+    code = f"import dynchamfer as dc; print(len(dc.read_points({str(path)!r})))"
+    assert subprocess.check_output([sys.executable, "-c", code], timeout=60).strip() == b"5"
 
 
 ELL = lines("v {} {} 0", np.array([(2, 1), (1, 1), (1, 2), (0, 2), (0, 0), (2, 0)]))
