@@ -1,61 +1,68 @@
-"""Text tables, a block of rows at a time: by pandas if all are regular, or else one by one."""
+"""Text tables: by pandas where the rows are regular, and elsewhere one by one."""
 
 import csv
 import io
 import re
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from dynchamfer.compiled.threads import run_each
 from dynchamfer.core.inputs import Floats
 from dynchamfer.files import columns
 from dynchamfer.files.content import decode, read_bytes
 from dynchamfer.files.layout import Layout, find_layout, is_comment, is_number, records
 from dynchamfer.files.options import Options, Rows
 
-_BLOCK_BYTES, _WORTH_PANDAS, _BYTE_SECONDS = 1 << 21, 1 << 14, 4e-9
+_BLOCK_BYTES, _WORTH_PANDAS = 1 << 20, 1 << 14
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _RASTER = re.compile(r"^\s*(ncols\s+\d+|cols:\s*\d+|DSAA)\s*$", re.I | re.M)  # Esri, GRASS, Surfer.
 _COLMAP = re.compile(r"^#\s+POINT3D_ID, X, Y, Z", re.M)
-_is_total = re.compile(r"\s*(grand |sub-?)?(total|sum|mean|average)s?:?\s*", re.I).fullmatch
+_TOTAL = re.compile(r"\s*(grand |sub-?)?(total|sum|mean|average)s?:?\s*", re.I)
 
 
-def _regular(block: bytes, layout: Layout, chosen: list[int], labels: list[int]) -> Floats | None:
+def _regular(source: Path | None, text: bytes, layout: Layout, chosen: list[int]) -> Floats | None:
+    """The rows of a block; or of a whole file, which pandas reads on all cores from its path."""
     import pandas as pd
 
-    if b"\0" in block or (layout.decimal == "," and b"." in block):
+    width, skipped = layout.width, layout.start if source else 0
+    if b"\0" in text or (layout.decimal == "," and b"." in text):
         return None
-    # Between spaces, a missing cell would shift the others.
-    gaps, width = ["NA", ""] if layout.delimiter else ["NA"], layout.width
+    gaps = ["NA", ""] if layout.delimiter else ["NA"]  # Between spaces, a gap shifts the others.
     others, words = {*range(width + 1)} - {*chosen}, layout.text - {*chosen}
     try:
         frame = pd.read_csv(
-            io.BytesIO(block),
+            source or io.BytesIO(text),
             sep=layout.delimiter or r"\s+",
             header=None,
+            skiprows=skipped,
             decimal=layout.decimal or ".",
             quoting=csv.QUOTE_MINIMAL if layout.delimiter else csv.QUOTE_NONE,
-            dtype={at: str if at in words else float for at in range(width)},
+            dtype={at: "category" if at in words else float for at in range(width)},
             keep_default_na=False,
             na_values={at: ["nan", "NaN", *gaps * (at in others)] for at in range(width + 1)},
             encoding_errors="replace",
         )
     except ValueError:
         return None
-    is_full = frame.shape[1] >= width and frame.iloc[:, width:].count().sum() == 0
-    if not is_full or (b'"' in block and len(frame) != len(block.splitlines())):
+    lines = np.count_nonzero(np.frombuffer(text, "u1")[:-1] == ord("\n")) + 1 if b'"' in text else 0
+    is_full = width - 1 in frame and not any(frame[at].count() for at in frame.columns[width:])
+    if not is_full or lines not in (0, skipped + len(frame)):
         return None
-    has_total = any(_is_total(str(word)) for at in words & {*labels} for word in frame[at].unique())
-    return None if has_total else frame[chosen].to_numpy()
+    has_total = any(_is_total(str(word), chosen) for at in words for word in frame[at].unique())
+    return None if has_total else np.stack([frame[at] for at in chosen], axis=1)
 
 
-def _fault(cells: list[str], layout: Layout, chosen: list[int], labels: list[int]) -> str | None:
+def _is_total(cell: str, chosen: list[int]) -> bool:
+    """Beside an embedding, "total" is a word like any other."""
+    return len(chosen) <= columns.WIDEST_CLOUD and bool(_TOTAL.fullmatch(cell))
+
+
+def _fault(cells: list[str], layout: Layout, chosen: list[int]) -> str | None:
     if not (max(chosen) if layout.delimiter else layout.width - 1) < len(cells) <= layout.width:
         return f"has {len(cells)} values, where the others have {layout.width}"
-    for cell in (cells[column] for column in labels if column < len(cells)):
-        if _is_total(cell):
+    for cell in cells:
+        if _is_total(cell, chosen):
             return f"is marked {cell!r}, so it is a total and no point. Delete that row"
         if cell.partition("\n")[2].count(layout.delimiter or " ") >= max(layout.width - 1, 1):
             return "opens a quote that takes in the next row"
@@ -63,35 +70,27 @@ def _fault(cells: list[str], layout: Layout, chosen: list[int], labels: list[int
     return f"has {odd[0][:40]!r} where a plain number belongs" if odd else None
 
 
-def _parse(content: bytes, layout: Layout, chosen: list[int], span: slice) -> tuple[Floats, int]:
+def _parse(content: bytes, span: slice, layout: Layout, chosen: list[int]) -> tuple[Floats, int]:
     """The values in a span of the file, and how many points its count lines claim."""
-    block, delimiter, width = content[span], layout.delimiter, layout.width
-    # Beside an embedding, "total" is a word like any other.
-    labels = sorted({*range(width)} - {*chosen}) if len(chosen) <= columns.WIDEST_CLOUD else []
-    if len(block) > _WORTH_PANDAS and (rows := _regular(block, layout, chosen, labels)) is not None:
+    block, values, claimed = content[span], [], 0
+    if len(block) > _WORTH_PANDAS and (rows := _regular(None, block, layout, chosen)) is not None:
         return rows, 0
-    values, claimed = [], 0
-    for at, cells in records(io.StringIO(decode(block)), delimiter):
-        is_word = 0 in layout.text and len(cells) == width and is_number(cells[-1])
-        if is_comment((delimiter or " ").join(cells[:2])) and not is_word:
-            continue
-        if len(cells) == 1 < width and cells[0].isdecimal():
+    for at, cells in records(io.StringIO(decode(block)), layout.delimiter):
+        is_word = 0 in layout.text and len(cells) == layout.width and is_number(cells[-1])
+        if len(cells) == 1 < layout.width and cells[0].isdecimal():
             claimed += int(cells[0])  # PTS has a count before each scan.
-            continue
-        if fault := _fault(cells, layout, chosen, labels):
-            raise ValueError(f"line {len(content[: span.start].splitlines()) + at + 1} {fault}")
-        values += [layout.number(cells[column]) for column in chosen]
+        elif is_word or not is_comment((layout.delimiter or " ").join(cells[:2])):
+            if fault := _fault(cells, layout, chosen):
+                raise ValueError(f"line {len(content[: span.start].splitlines()) + at + 1} {fault}")
+            values += [layout.number(cells[column]) for column in chosen]
     return np.array(values, float).reshape(-1, len(chosen)), claimed
 
 
-def _spans(content: bytes, start: int, size: int) -> list[slice]:
+def _spans(content: bytes, start: int) -> Iterator[slice]:
     """Runs of whole rows. No cut is made after a quote that is still open."""
-    spans, has_quotes = [], b'"' in content
     while start < len(content):
-        stop = content.find(b"\n", start + size) + 1 or len(content)
-        is_open = has_quotes and content.count(b'"', start, stop) % 2
-        spans.append(slice(start, start := len(content) if is_open else stop))
-    return spans
+        stop = content.find(b"\n", start + _BLOCK_BYTES) + 1 or len(content)
+        yield slice(start, start := len(content) if content.count(b'"', start, stop) % 2 else stop)
 
 
 def _ends_in_total(values: Floats) -> bool:
@@ -112,12 +111,11 @@ def read_table(path: Path, options: Options, is_scan: bool = False) -> Rows:
     layout, xyz_first = find_layout(text, options), is_scan or text.startswith("//X")
     sample = np.array([list(map(layout.number, row)) for row in layout.rows], float)
     choice = columns.choose(options.columns, sample, layout.names, layout.text, xyz_first)
-    above = b"".join(head[: layout.start])
-    spans = _spans(content, len(above), _BLOCK_BYTES * (1 + layout.width // 64))
-    parse = partial(_parse, content, layout, choice.columns)
-    parts, counts = zip(*run_each(parse, spans, len(content) * _BYTE_SECONDS), strict=True)
-    values = np.concatenate(parts, out=np.empty((sum(map(len, parts)), len(choice.columns))))
-    claimed = sum(counts) + sum(map(int, re.findall(r"(?m)^\s*(\d+)\s*$", decode(above))))
+    above, chosen = b"".join(head[: layout.start]), choice.columns
+    claimed = sum(map(int, re.findall(r"(?m)^\s*(\d+)\s*$", decode(above))))
+    if len(content) < _BLOCK_BYTES or (values := _regular(path, content, layout, chosen)) is None:
+        parts = [_parse(content, span, layout, chosen) for span in _spans(content, len(above))]
+        values, claimed = np.vstack([p[0] for p in parts]), claimed + sum(p[1] for p in parts)
     if claimed and claimed != len(values):
         raise ValueError(f"its count line claims {claimed:,} points, and it has {len(values):,}")
     if _ends_in_total(values):

@@ -1,5 +1,6 @@
 """Text tables as people really save them."""
 
+import gzip
 import re
 
 import numpy as np
@@ -57,6 +58,16 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_the_same_points_however_they_were_saved(read, form, name):
     np.testing.assert_array_equal(read(SAVED[form], name), POINTS)
+
+
+@pytest.mark.parametrize("name", ["points.csv", "points.xyz.gz"])
+@pytest.mark.parametrize("form", [*SAVED, "stray quote"])
+def test_pandas_reads_a_long_table_as_we_read_a_short_one(read, monkeypatch, form, name):
+    monkeypatch.setattr("dynchamfer.files.tables._BLOCK_BYTES", 30)
+    monkeypatch.setattr("dynchamfer.files.tables._WORTH_PANDAS", 0)
+    content = SAVED.get(form, '#,"5 inch\n  \n' + rows()).encode()
+    packed = gzip.compress(content) if name.endswith(".gz") else content
+    np.testing.assert_array_equal(read(packed, name), POINTS)
 
 
 def test_a_pts_file_has_counts_and_attributes(read):
