@@ -22,7 +22,8 @@ _HEADINGS = {
     "samples": _SWEEP | {"worst_error_%": "Worst %"} | _INTERVALS,
     "tradeoff": _SWEEP | _STEP | {"error_over_rivals": "Over rivals"},
     "ann": {"bias_%": "Bias %", "rms_error_%": "RMS error %", "query_us": "µs a query"} | _STEP,
-    "scaling": {
+    "scaling": {"n": "n"}
+    | {
         f"{kind}_{measure}_us": heading
         for kind in ("update", "query")
         for measure, heading in (
@@ -50,12 +51,14 @@ def error_at_equal_time(summary: pd.DataFrame) -> pd.Series[float]:
 
 
 def _tails(table: pd.DataFrame) -> pd.DataFrame:
-    """Of single updates and queries, over all seeds."""
-    columns = {"n": table.groupby(KEYS, sort=False)["size_a"].first()}
+    """Of single updates and queries, over all seeds. The forced growth counts only as a worst."""
+    past = table["step"] - 4 * table["turns"]
+    usual, single = (table[rows].groupby(KEYS, sort=False) for rows in (past < 0, past != 0))
+    columns = {"n": usual["size_a"].first()}
     for kind in ("update", "query"):
-        times = (1e6 * table[f"{kind}_seconds"]).groupby([table[key] for key in KEYS], sort=False)
-        measures = {"mean": times.mean(), "p999": times.quantile(0.999), "worst": times.max()}
-        columns |= {f"{kind}_{name}_us": values for name, values in measures.items()}
+        times, worst = usual[f"{kind}_seconds"], single[f"{kind}_seconds"].max()
+        measures = {"mean": times.mean(), "p999": times.quantile(0.999), "worst": worst}
+        columns |= {f"{kind}_{name}_us": 1e6 * values for name, values in measures.items()}
     return pd.DataFrame(columns)
 
 
@@ -78,8 +81,8 @@ def statistics(title: str, table: pd.DataFrame) -> pd.DataFrame:
     rows["rms_error_%" + MARGIN] = rows.pop("square" + MARGIN) / (2 * rms)
     groups = table.assign(size=100 * size).groupby(KEYS, sort=False)
     rows["worst_error_%"], rows["readings"] = groups["size"].max(), groups.size()
-    if title == "scaling":
-        rows = rows.join(_tails(table))
+    if title == "scaling":  # Its other times would count the batch that fills the arrays.
+        rows = rows.drop(columns=rows.filter(like="_us").columns).join(_tails(table))
     rows = rows.join(origins(table, KEYS)).reset_index()
     if title == "tradeoff":
         cases = rows.groupby(["dataset", "case"], sort=False)
@@ -96,7 +99,8 @@ def _summary(title: str, rows: pd.DataFrame) -> Summary:
     first = next(key for key in headings if key != "samples")
     hidden = [key for key in rows if key.endswith(MARGIN) and key != first + MARGIN]
     shown = rows.drop(columns=hidden).assign(method=names)
-    return Summary(shown, ["label", "case"], {"method": "Method", **headings})
+    parts = ["label"] if title == "scaling" else ["label", "case"]
+    return Summary(shown, parts, {"method": "Method", **headings})
 
 
 def _with_other_data_sets(table: pd.DataFrame, path: Path) -> pd.DataFrame:

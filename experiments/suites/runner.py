@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from tqdm import tqdm
@@ -77,7 +78,7 @@ class _Run(NamedTuple):
         return provenance.digest([ours, *(plugin.source for plugin in self.plugins)])
 
     def key(self) -> str:
-        stream = self.case.make.__module__, self.case.settings
+        stream = self.case.make.__module__, self.case.settings, self.case.replays
         code = self.source(), provenance.versions(*self.libraries)
         return provenance.digest((self.data.contents, stream, self.method, code))
 
@@ -88,7 +89,12 @@ def _measure(run: _Run, source: str, path: Path) -> tuple[Path, pd.DataFrame]:
     data, case, method = run
     stream = _hold("stream", (data.contents, case), lambda: case.make(data.pair(), **case.settings))
     warm_up(stream, method)
-    table = without_compiling(lambda: tabulate(method, replay(stream, method)))
+    table, *others = (
+        without_compiling(lambda: tabulate(method, replay(stream, method)))
+        for _ in range(case.replays)
+    )
+    times = table.columns[table.columns.str.endswith("_seconds")]
+    table[times] = np.min([each[times] for each in (table, *others)], axis=0)
     return path, table.assign(source=source, **provenance.stamp(*run.libraries))
 
 

@@ -6,7 +6,8 @@ from datasets import generated
 from datasets.pair import Pair
 from datasets.sources import Folders, Unavailable
 from dynchamfer.core.definitions import A, B
-from dynchamfer.replay.streams import Stream, deletion, insertion
+from dynchamfer.replay.streams import Stream, Update, deletion, insertion
+from dynchamfer.tracking.store import PointStore
 from experiments.suites.suite import Case, Plan, Settings, Suite
 
 SIZES = (1_000, 10_000, 100_000, 1_000_000)
@@ -26,8 +27,20 @@ def _clusters(folders: Folders) -> Pair:
     return Pair(f"32-d clusters (generated), n in A and {_WINDOW} in B", a, b)
 
 
+def _spare_room(build: list[Update]) -> int:
+    """How many more points a tracker's arrays hold after those inserts, before they must grow."""
+    store = PointStore(1)
+    for update in [*build, insertion(A, 0)]:  # A turn holds one more point for a moment.
+        store.add(np.zeros((update.stop - update.start, 1)), update.side)
+    return len(store.points) - sum(store.sizes()) + 1
+
+
 def stream(pair: Pair, size_a: int, size_b: int, turns: int) -> Stream:
-    """In a turn each set gains a point and then loses one. Every update is a step, and is read."""
+    """In a turn each set gains a point and then loses one. Every update is a step, and is read.
+
+    Two steps follow the turns, so that the worst update is among those timed: copies of A fill the
+    tracker's arrays, and then one more insert makes them grow.
+    """
     result = Stream((pair.a[: size_a + turns], pair.b[: size_b + turns]))
     for side, size in ((A, size_a), (B, size_b)):
         singly = min(size, turns)  # Only a point that came by itself can leave by itself.
@@ -37,6 +50,10 @@ def stream(pair: Pair, size_a: int, size_b: int, turns: int) -> Stream:
         for side, size in ((A, size_a), (B, size_b)):
             result.add_step([insertion(side, size + turn)], read=True)
             result.add_step([deletion(side, turn)], read=True)
+    spare = _spare_room(result.build)
+    copies = [insertion(A, 0, min(size_a, left)) for left in range(spare, 0, -size_a)]
+    result.add_step(copies, read=True)
+    result.add_step([insertion(A, 0)], read=True)
     return result
 
 
@@ -50,7 +67,7 @@ def plan(pair: Pair, settings: Settings) -> Plan:
         {"size_a": size, "size_b": settings.window or min(size, most_b), "turns": turns}
         for size in dict.fromkeys(min(size, most_a) for size in SIZES)
     ]
-    return [(Case(f"n = {shape['size_a']:,}", stream, shape), runs) for shape in shapes]
+    return [(Case(f"n = {x['size_a']:,}", stream, x, replays=3), runs) for x in shapes]
 
 
-SUITE = Suite(plan, {"surfaces": _surfaces, "wide": _clusters}, seeds=3, lacks=("every",))
+SUITE = Suite(plan, {"surfaces": _surfaces, "wide": _clusters}, seeds=2, lacks=("every",))

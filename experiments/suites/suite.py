@@ -24,6 +24,7 @@ class Case:
     name: str
     make: Callable[..., Stream]
     settings: dict[str, Any]
+    replays: int = 1  # Each time is the least of so many, which leaves out the machine's hiccups.
 
 
 class Settings(NamedTuple):

@@ -12,8 +12,12 @@ import pytest
 from distributed import LocalCluster
 from scipy import stats
 
+from datasets.pair import Pair
+from dynchamfer.replay.methods import Method
+from dynchamfer.replay.run import replay
 from experiments import provenance
 from experiments.results import read_table
+from experiments.suites import scaling
 from plots import __main__ as plots
 from tests.fixtures import brute_force
 
@@ -182,9 +186,21 @@ def test_local_processes_and_dask_workers_give_the_serial_values(experiments):
 
 def test_scaling_times_each_update_and_query_on_its_own(experiments, files):
     experiments(f"scaling {OWN}")
-    rows = pd.read_csv("results/scaling.csv").query("method == 'stratified'")
+    rows = pd.read_csv("results/scaling.csv").query("method == 'stratified' and step < 4 * 65")
     found, (a, b) = pd.read_csv("results/scaling-summary.csv").iloc[0], files
     assert (len(rows), set(rows["steps"]), found["n"]) == (2 * 4 * 65, {1}, 700 - 65)
     assert rows["truth"].iloc[-1] == pytest.approx(brute_force(a[65:], b[65:]))
-    assert found["query_worst_us"] == pytest.approx(1e6 * rows["query_seconds"].max(), rel=1e-5)
-    assert found["update_mean_us"] < found["update_p999_us"] < found["update_worst_us"]
+    expected = 1e6 * rows["query_seconds"].mean(), 1e6 * rows["update_seconds"].quantile(0.999)
+    assert (found["query_mean_us"], found["update_p999_us"]) == pytest.approx(expected, rel=1e-5)
+    assert found["update_p999_us"] <= found["update_worst_us"]
+
+
+@pytest.mark.parametrize("sizes", [(600, 100), (10, 100), (100, 100)])
+def test_the_last_insert_of_scaling_makes_the_arrays_grow(files, monkeypatch, sizes):
+    tracker, read = Method("exact").start(3)
+    monkeypatch.setattr(Method, "start", lambda *_: (tracker, read))
+    stream = scaling.stream(Pair("", *files), *sizes, turns=20)
+    *_, steady, filled, grown = (
+        len(tracker._store.points) for _ in replay(stream, Method("exact"))
+    )
+    assert steady == filled < grown
