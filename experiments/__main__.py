@@ -36,6 +36,7 @@ def _run(context: typer.Context) -> None:
 
 
 app = _new_app()
+app.info.no_args_is_help = True
 for name, (_, summary) in COMMANDS.items():
     app.command(name, help=summary, context_settings=_PASS_ON, add_help_option=False)(_run)
 

@@ -70,7 +70,8 @@ def _load(plugin: Plugin) -> Callable[..., Any]:
     _FINDER.files |= plugin.neighbours
     if _FINDER not in sys.meta_path:
         sys.meta_path.insert(0, _FINDER)
-    name, loader = f"plugin_{plugin.source}", _Loader(plugin.script)
+    # The name must outlast an edit, since Numba's cache imports a kernel's module by it.
+    name, loader = f"plugin_{digest(plugin.script.path)}", _Loader(plugin.script)
     module = sys.modules[name] = module_from_spec(ModuleSpec(name, loader))
     module.__file__ = str(plugin.script.path)
     loader.exec_module(module)
@@ -92,12 +93,14 @@ def read(reference: str, label: str) -> Plugin:
     script = File(path, path.read_bytes())
     sources = follow(imported_by(script), path.parent)
     ours = [ROOT / package for package in ("dynchamfer", "geodesic", "datasets", "experiments")]
-    neighbours = {
+    own = {
         name: each
         for name, each in sources.files.items()
-        if each.path.is_relative_to(path.parent) and not any(map(each.path.is_relative_to, ours))
+        if not any(map(each.path.is_relative_to, ours))
     }
-    others = sources.libraries - {"numpy", "scipy", "numba"}
+    neighbours = {name: x for name, x in own.items() if x.path.is_relative_to(path.parent)}
+    named = {name.partition(".")[0] for x in (script, *own.values()) for name in imported_by(x)}
+    others = (named & sources.libraries) - {"numpy", "scipy", "numba"}
     known = packages_distributions() if others else {}  # It takes half a second.
     libraries = tuple(sorted({each for name in others for each in known.get(name, ())}))
     source = digest((script.content, sources.digest()))

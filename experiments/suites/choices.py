@@ -15,6 +15,7 @@ from dynchamfer.replay.methods import DETERMINISTIC, ESTIMATING, Method
 from experiments import options, plugins
 
 _METHODS = ESTIMATING + DETERMINISTIC
+_MOST_SAMPLES = 10_000_000  # Uniform sampling holds every draw in memory.
 
 
 def _option(text: str, **settings: Any) -> Any:
@@ -58,8 +59,8 @@ def own_data(
 
 def counts(text: str) -> tuple[int, ...]:
     parts = options.split(text)
-    if not all(part.isdecimal() and int(part) for part in parts):
-        raise typer.BadParameter(f"--samples takes whole numbers from 1, not {text}")
+    if not all(part.isdecimal() and 0 < int(part) <= _MOST_SAMPLES for part in parts):
+        raise typer.BadParameter(f"--samples takes whole numbers from 1 to {_MOST_SAMPLES:,}")
     return tuple(sorted(set(map(int, parts))))
 
 

@@ -18,7 +18,10 @@ Coverage is how often the 95% interval held the true value."""
 
 def main(results: Path = Path("results"), figures: Path = Path("figures")) -> None:
     """Sum up the sliding-window suites, and say where the figures are."""
-    table = pd.concat([read_table(results / f"{name}.csv") for name in _SUITES], ignore_index=True)
+    paths = [path for name in _SUITES if (path := results / f"{name}.csv").exists()]
+    if not paths:
+        raise SystemExit(f"{results} has no results of {', '.join(_SUITES)}")
+    table = pd.concat(map(read_table, paths), ignore_index=True)
     for label, rows in table.groupby("label", sort=False):
         summary = summarise(rows, ["case", "method"])[list(_HEADINGS)].rename(columns=_HEADINGS)
         text = summary.rename_axis([None, None]).to_string(
