@@ -16,3 +16,8 @@ from .oracles.protocol import Oracle as Oracle
 from .static.comparison import Comparison as Comparison
 from .static.distance import chamfer_distance as chamfer_distance
 from .static.distance import compare as compare
+from .static.index import Index as Index
+from .static.matrix import pairwise as pairwise
+from .static.retrieval import nearest_clouds as nearest_clouds
+from .static.scores import GenerativeScores as GenerativeScores
+from .static.scores import generative_scores as generative_scores

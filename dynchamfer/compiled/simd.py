@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
+from llvmlite import binding, ir
+from numba import config, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
@@ -18,6 +18,11 @@ from dynchamfer.compiled.casts import int64
 from dynchamfer.compiled.internals import cgutils
 from dynchamfer.compiled.jit import kernel
 
+HAS_WIDE_REGISTERS = "+avx512bw" in (
+    binding.get_host_cpu_features().flatten()
+    if config.CPU_FEATURES is None
+    else config.CPU_FEATURES
+)
 SQUARE = 8
 _CACHE_LINE = 64
 _INT32 = ir.IntType(32)
@@ -77,7 +82,7 @@ def _call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
     kind = vectors[0].type
     function = cgutils.get_or_insert_function(
         builder.module,
-        ir.FunctionType(kind, [kind] * len(vectors)),
+        ir.FunctionType(kind, [each.type for each in vectors]),
         f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}",
     )
     return builder.call(function, vectors)
@@ -240,6 +245,32 @@ def absolute(typer: Any, vector: Any) -> Any:
 def multiply_add(typer: Any, left: Any, right: Any, addend: Any) -> Any:
     operands = (left, right, addend)
     return _lanewise(left, operands, left, lambda builder, *v: _call_llvm(builder, "fmuladd", *v))
+
+
+@intrinsic
+def store_chosen(typer: Any, array: Any, index: Any, vector: Any, mask: Any) -> Any:
+    """`store` the chosen lanes side by side. What follows them, up to a whole vector, is spoilt."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, (lanes, chosen) = _address(context, builder, signature, values, vector), values[2:]
+        # LLVM 22 can misalign this operation, and crash, unless it is one instruction.
+        if HAS_WIDE_REGISTERS and vector.lanes * vector.dtype.bitwidth == 512:
+            filler = ir.Constant(lanes.type, ir.Undefined)
+            packed = _call_llvm(builder, "experimental.vector.compress", lanes, chosen, filler)
+            builder.store(packed, address, align=1)
+            return
+        address = builder.bitcast(address, lanes.type.element.as_pointer())
+        for lane in map(_INT32, range(vector.lanes)):
+            builder.store(builder.extract_element(lanes, lane), address)
+            step = builder.zext(builder.extract_element(chosen, lane), cgutils.intp_t)
+            address = builder.gep(address, [step])
+
+    return types.void(array, index, vector, mask), generate
+
+
+@intrinsic
+def square_root(typer: Any, vector: Any) -> Any:
+    return _lanewise(vector, (vector,), vector, lambda builder, v: _call_llvm(builder, "sqrt", v))
 
 
 @intrinsic

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 from dynchamfer.core.inputs import check_choice
 from dynchamfer.core.metrics import METRICS
@@ -36,8 +37,8 @@ class Definition:
         """The sets whose points look for a neighbour."""
         return (A, B) if self.symmetric else (A,)
 
-    def weight(self, source_size: int) -> float:
-        """What one direction's sum is multiplied by."""
+    def weight(self, source_size: Any) -> Any:
+        """What one direction's sum is multiplied by, for a size or an array of them."""
         return self.factor / source_size if self.reduction == "mean" else self.factor
 
 

@@ -16,7 +16,7 @@ from dynchamfer.compiled.jit import inline, kernel, summing_inline, summing_kern
 from dynchamfer.core.directions import check_directions, unit_vectors
 from dynchamfer.core.inputs import Floats, Points, Slots
 
-_MOST_ORDERED_DIMS = 8
+_MOST_ORDERED_DIMS, _LANES = 8, 16
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Metric:
 
     def total(self, costs: Floats) -> float:
         """The sum of `distances(costs)`."""
-        return self.factor * _total(costs, self.rooted)
+        return self.factor * total_distance(costs, self.rooted)
 
     def between(self, left: Points, left_rows: Slots, right: Points, right_rows: Slots) -> Floats:
         """The distance from each `left[left_rows[i]]` to `right[right_rows[i]]`."""
@@ -118,9 +118,14 @@ def _fill_costs(
         costs[pair] = pair_cost(left, int64(left_rows[pair]), right, int64(right_rows[pair]), l1)
 
 
-@summing_kernel
-def _total(costs: Floats, rooted: bool) -> float:
-    total = 0.0
-    for position in range(len(costs)):
+@kernel
+def total_distance(costs: Floats, rooted: bool) -> float:
+    """In a fixed order, so that equal costs have equal totals wherever this is called."""
+    sums, whole = simd.full(costs, 0, _LANES), len(costs) - len(costs) % _LANES
+    for start in range(0, whole, _LANES):
+        values = simd.load(costs, (start,), _LANES)
+        sums = sums + (simd.square_root(values) if rooted else values)
+    total = simd.total(sums)
+    for position in range(whole, len(costs)):
         total += distance_of(costs[position], rooted)
     return total

@@ -42,7 +42,7 @@ def paired_by_name(*inputs: Any) -> list[Any]:
         names = names_of(table)
         first = first or names
         order = order_by_name(first, names, "To pair them by position, pass `.to_numpy()` of each")
-        return np.asarray(table)[:, order] if order else table
+        return np.asarray(table)[..., order] if order else table
 
     return [
         [ordered(table) for table in each]

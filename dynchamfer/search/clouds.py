@@ -1,6 +1,8 @@
 """What every search takes and gives."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,37 @@ class Cloud(NamedTuple):
 
     points: Points
     rows: Slots
+
+
+class Kept(Cloud):
+    """A whole cloud that keeps what is built from it, so its points must never change."""
+
+    @cached_property
+    def built(self) -> dict[Any, Any]:
+        return {}
+
+
+def built_once[Built](cloud: Cloud, key: Any, build: Callable[[], Built]) -> Built:
+    """Two threads may both build, which does no harm."""
+    if not isinstance(cloud, Kept):
+        return build()
+    return cloud.built[key] if key in cloud.built else cloud.built.setdefault(key, build())
+
+
+def unbuilt(cloud: Cloud) -> int:
+    """How many points count toward the time that building takes."""
+    return 0 if isinstance(cloud, Kept) else len(cloud.rows)
+
+
+class Joined(NamedTuple):
+    """Clouds end to end: cloud i is `points[starts[i] : starts[i + 1]]`."""
+
+    points: Points
+    starts: Ids
+
+    def part(self, first: int, stop: int) -> "Joined":
+        starts = self.starts[first : stop + 1]
+        return Joined(self.points[starts[0] : starts[-1]], starts - starts[0])
 
 
 class Padded(NamedTuple):
@@ -35,6 +68,14 @@ class Matches(NamedTuple):
 def whole(points: Points) -> Cloud:
     size = len(points)
     return Cloud(points, _ROWS[:size] if size <= len(_ROWS) else np.arange(size, dtype=np.int32))
+
+
+def join(clouds: Points | list[Points]) -> Joined:
+    """A stack is not copied."""
+    if isinstance(clouds, np.ndarray):
+        count, size, dim = clouds.shape
+        return Joined(clouds.reshape(-1, dim), size * np.arange(count + 1))
+    return Joined(np.concatenate(clouds), np.cumsum([0, *map(len, clouds)]))
 
 
 @kernel

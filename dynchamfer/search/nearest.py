@@ -12,8 +12,19 @@ from dynchamfer.search import scan
 from dynchamfer.search.boxes import index as box_index
 from dynchamfer.search.boxes import k_nearest
 from dynchamfer.search.boxes.k_nearest import Found
-from dynchamfer.search.clouds import Cloud, Matches, Padded, compact, room_for, whole
+from dynchamfer.search.clouds import (
+    Cloud,
+    Kept,
+    Matches,
+    Padded,
+    built_once,
+    compact,
+    room_for,
+    unbuilt,
+    whole,
+)
 from dynchamfer.search.products import index as product_index
+from dynchamfer.search.products.bounds import Codes
 
 # Up to the first a tree always prunes well. Up to the second it does if the points lie near a
 # surface of few dimensions, which a trial shows.
@@ -22,8 +33,20 @@ _SETUP_SECONDS = 20e-6  # What Python adds to a search by boxes or by products.
 _TRIAL_SHARE = 1 / 8  # Of brute force's time, the most that trees may take to build.
 
 
+def _codes_of(cloud: Cloud) -> Codes:
+    return built_once(cloud, Codes, lambda: product_index.encode_distinct(*cloud))
+
+
+def build_ahead(cloud: Kept, metric: Metric) -> None:
+    """Build what `find_nearest` is likeliest to ask for."""
+    if cloud.points.shape[1] <= MOST_BOX_DIMS:
+        box_index.tree_of(cloud, cloud.points.dtype)
+    elif not metric.l1:
+        _codes_of(cloud)
+
+
 def _by_products(queries: Cloud, targets: Cloud) -> Matches:
-    codes = product_index.encode_distinct(*targets)
+    codes = _codes_of(targets)
     return product_index.search(codes, len(codes.labels), targets.points, queries)
 
 
@@ -68,8 +91,11 @@ def find_nearest(
     scanning = scan.seconds(n, m, dim, itemsize)
     if scanning > _SETUP_SECONDS:
         clouds, sources, found = (first, second), range(1 + both_ways), None
-        building = _SETUP_SECONDS + (n + m) * box_index.build_seconds(dim)
-        multiplying = math.inf if l1 else _SETUP_SECONDS + product_index.seconds(n, m, dim)
+        building = _SETUP_SECONDS + (unbuilt(first) + unbuilt(second)) * box_index.build_seconds(
+            dim
+        )
+        products = product_index.seconds(n, m, dim, n + unbuilt(second))
+        multiplying = math.inf if l1 else _SETUP_SECONDS + products
         brute_force = min(scanning, multiplying)
         if dim <= MOST_BOX_DIMS:
             if first_of_ties:
@@ -96,13 +122,13 @@ def scan_if_small(pairs: Padded, metric: Metric, found: Matches) -> bool:
 
 
 def find_nearest_each[Result](
-    firsts: Points | list[Points],
-    seconds: Points | list[Points],
+    firsts: Points | list[Cloud],
+    seconds: Points | list[Cloud],
     metric: Metric,
     both_ways: bool,
     finish: Callable[[list[Matches]], Result],
 ) -> list[Result]:
-    """`finish(find_nearest(...))` for each pair of clouds."""
+    """`finish(find_nearest(...))` for each pair of clouds, from two stacks or lists."""
     if isinstance(firsts, np.ndarray) and isinstance(seconds, np.ndarray):
         (count, n, _), m = firsts.shape, seconds.shape[1]
         shape, sizes = (count, n + both_ways * m), np.tile([n, m], (count, 1))
@@ -112,10 +138,11 @@ def find_nearest_each[Result](
             ways = [map(Matches, rows[:, side], costs[:, side]) for side in sides]
             return [finish(list(matches)) for matches in zip(*ways, strict=True)]
 
-    def search(pair: tuple[Points, Points]) -> Result:
-        return finish(find_nearest(whole(pair[0]), whole(pair[1]), metric, both_ways))
+    def search(pair: tuple[Cloud, Cloud]) -> Result:
+        return finish(find_nearest(*pair, metric, both_ways))
 
-    pairs = list(zip(firsts, seconds, strict=True))
-    points = sum(len(first) + len(second) for first, second in pairs)
+    lists = (each if isinstance(each, list) else map(whole, each) for each in (firsts, seconds))
+    pairs = list(zip(*lists, strict=True))
+    points = sum(len(first.rows) + len(second.rows) for first, second in pairs)
     # Threads would spend small pairs' time waiting for the GIL.
     return run_each(search, pairs, points * box_index.SEARCH_SECONDS - len(pairs) * _SETUP_SECONDS)

@@ -9,10 +9,10 @@ from dynchamfer.core.inputs import (
     as_cloud,
     as_count,
     as_floats,
-    check_channels_last,
     check_coordinates,
 )
-from dynchamfer.core.names import paired_by_name
+from dynchamfer.core.metrics import Metric
+from dynchamfer.search.clouds import Joined, join
 
 Clouds = tuple[Any, bool]  # A cloud, or a list or a stack of them; and whether it is such a batch.
 
@@ -21,7 +21,7 @@ def _is_list(values: Any) -> bool:
     return isinstance(values, (list, tuple)) and len(values) > 0 and np.ndim(values[0]) == 2
 
 
-def _without_padding(values: Any, name: str, lengths: Any) -> Any:
+def without_padding(values: Any, name: str, lengths: Any) -> Any:
     clouds = (
         [as_array(each, name) for each in values] if _is_list(values) else as_array(values, name)
     )
@@ -51,11 +51,19 @@ def as_clouds(values: Any, name: str) -> Clouds:
     return (stack if len(stack) else []), True
 
 
-def as_pair(a: Any, b: Any, a_lengths: Any, b_lengths: Any) -> tuple[Clouds, Clouds]:
-    if type(a) is not np.ndarray and type(b) is not np.ndarray:
-        a, b = paired_by_name(a, b)
-    if a_lengths is None and b_lengths is None:
-        check_channels_last(getattr(a, "shape", ()), getattr(b, "shape", ()), "ab")
-    a = a if a_lengths is None else _without_padding(a, "a", a_lengths)
-    b = b if b_lengths is None else _without_padding(b, "b", b_lengths)
-    return as_clouds(a, "a"), as_clouds(b, "b")
+def as_joined(clouds: Any, name: str, metric: Metric) -> Joined:
+    """For a list or a stack from `as_clouds`."""
+    if len(clouds) == 0:
+        raise ValueError(f"{name} has no clouds")
+    if isinstance(clouds, np.ndarray):
+        metric.check(clouds, name)
+    else:
+        for index, cloud in enumerate(clouds):
+            check_dims((f"{name}[0]", f"{name}[{index}]"), clouds[0].shape[1], cloud.shape[1])
+            metric.check(cloud, f"{name}[{index}]")
+    return join(clouds)
+
+
+def check_dims(names: tuple[str, str], first: int, second: int) -> None:
+    if first != second:
+        raise ValueError(f"{names[0]} has {first} coordinates a point, and {names[1]} {second}")

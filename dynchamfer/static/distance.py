@@ -1,21 +1,31 @@
 """The exact Chamfer distance, and related measures, between two fixed clouds."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dynchamfer.core.definitions import define
-from dynchamfer.core.inputs import Points
+from dynchamfer.core.inputs import Floats, Points
 from dynchamfer.core.metrics import METRICS, Metric
-from dynchamfer.search.clouds import Matches, whole
-from dynchamfer.search.nearest import find_nearest, find_nearest_each
-from dynchamfer.static.batches import Clouds, as_pair
+from dynchamfer.search.clouds import Cloud, Matches
+from dynchamfer.search.nearest import MOST_BOX_DIMS, find_nearest, find_nearest_each
+from dynchamfer.static.arguments import Argument, as_collections, as_pair, default_metric
+from dynchamfer.static.batches import check_dims
 from dynchamfer.static.comparison import Comparison, chamfer_of
+from dynchamfer.static.index import Index
+from dynchamfer.static.matrix import matrix
+
+# A type checker takes an array of unknown shape for one cloud.
+type _OneCloud = np.ndarray[tuple[int, int], Any] | Sequence[Sequence[float]]
 
 
-def chamfer_distance(
+@overload
+def chamfer_distance(a: _OneCloud, b: _OneCloud, **options: Any) -> float: ...
+@overload
+def chamfer_distance(a: ArrayLike, b: ArrayLike, **options: Any) -> float | Floats: ...
+def chamfer_distance(  # type: ignore[misc]
     a: ArrayLike,
     b: ArrayLike,
     *,
@@ -25,12 +35,13 @@ def chamfer_distance(
     convention: str | None = None,
     a_lengths: ArrayLike | None = None,
     b_lengths: ArrayLike | None = None,
-) -> Any:
+) -> float | Floats:
     """CH(A, B): by default the sum, over a in A, of the Euclidean distance to the nearest b in B.
 
     Args:
         a, b: Clouds of shape (n, dim) and (m, dim). Either may be a batch: an array of shape
             (clouds, n, dim), or a list of clouds of any sizes. One cloud meets each of a batch.
+            An `Index` stands for its cloud or batch.
         metric: "euclidean" (the default), "sqeuclidean", "cityblock" or "cosine".
         symmetric: Add the direction from B to A. False by default.
         reduction: "sum" (the default) or "mean", for each direction.
@@ -45,63 +56,78 @@ def chamfer_distance(
     >>> chamfer_distance([[0, 0], [3, 4]], [[0, 0]], convention="pytorch3d")
     12.5
     """
-    definition = define(metric, symmetric, reduction, convention)
+    definition = define(default_metric(metric, convention, a, b), symmetric, reduction, convention)
+    first, second = as_pair(a, b, (a_lengths, b_lengths))
+    chosen = METRICS[definition.metric]
+    if first.is_batch != second.is_batch and (
+        _suits_matrix(first, second) or _suits_matrix(second, first)
+    ):
+        return matrix(*as_collections(first, second, chosen), definition).ravel()
 
     def finish(found: list[Matches]) -> float:
         return chamfer_of([matches.costs for matches in found], definition)
 
-    pair = as_pair(a, b, a_lengths, b_lengths)
-    values = _search_pairs(pair, definition.metric, definition.symmetric, finish)
+    values = _search_pairs(first, second, chosen, definition.symmetric, finish)
     return values if type(values) is float else np.array(values, np.float64)
 
 
-def compare(
+@overload
+def compare(a: _OneCloud, b: _OneCloud, **options: Any) -> Comparison: ...
+@overload
+def compare(a: ArrayLike, b: ArrayLike, **options: Any) -> Comparison | list[Comparison]: ...
+def compare(  # type: ignore[misc]
     a: ArrayLike,
     b: ArrayLike,
     *,
-    metric: str = "euclidean",
+    metric: str | None = None,
     a_lengths: ArrayLike | None = None,
     b_lengths: ArrayLike | None = None,
-) -> Any:
+) -> Comparison | list[Comparison]:
     """Search once each way, for per-point distances, Chamfer, Hausdorff and F-score.
 
-    Takes clouds as `chamfer_distance` does. Gives a `Comparison`, or for a batch a list of them.
+    Args:
+        a, b, metric, a_lengths, b_lengths: As for `chamfer_distance`.
+
+    Returns:
+        A `Comparison`, or for a batch a list of them.
 
     >>> comparison = compare([[0, 0], [3, 4]], [[0, 0]])
     >>> comparison.a_to_b, comparison.hausdorff(), comparison.precision(1.0)
     (array([0., 5.]), 5.0, 0.5)
     """
-    metric = define(metric, None, None, None).metric
-    pair = as_pair(a, b, a_lengths, b_lengths)
-    return _search_pairs(pair, metric, True, lambda found: Comparison(metric, *found))
-
-
-def _prepared(clouds: Any, name: str, metric: Metric) -> Any:
-    if isinstance(clouds, list):
-        return [metric.prepare(cloud, f"{name}[{index}]") for index, cloud in enumerate(clouds)]
-    return metric.prepare(clouds, name)
-
-
-def _check_dims(first: Points, second: Points) -> None:
-    if first.shape[1] != second.shape[1]:
-        raise ValueError(f"a has {first.shape[1]} coordinates a point, and b {second.shape[1]}")
+    name = define(default_metric(metric, None, a, b), None, None, None).metric
+    pair = as_pair(a, b, (a_lengths, b_lengths))
+    return _search_pairs(*pair, METRICS[name], True, lambda found: Comparison(name, *found))
 
 
 def _search_pairs[Result](
-    pair: tuple[Clouds, Clouds],
-    metric: str,
+    a: Argument,
+    b: Argument,
+    metric: Metric,
     both_ways: bool,
     finish: Callable[[list[Matches]], Result],
 ) -> Result | list[Result]:
-    (a, batch_a), (b, batch_b) = pair
-    if METRICS[metric].unit:
-        a, b = _prepared(a, "a", METRICS[metric]), _prepared(b, "b", METRICS[metric])
-    if not (batch_a or batch_b):
-        _check_dims(a, b)
-        return finish(find_nearest(whole(a), whole(b), METRICS[metric], both_ways))
-    if batch_a and batch_b and len(a) != len(b):
-        raise ValueError(f"a has {len(a)} clouds and b has {len(b)}")
-    firsts, seconds = a if batch_a else [a] * len(b), b if batch_b else [b] * len(a)
-    for first, second in zip(firsts, seconds, strict=True):
-        _check_dims(first, second)
-    return find_nearest_each(firsts, seconds, METRICS[metric], both_ways, finish)
+    if not (a.is_batch or b.is_batch):
+        first, second = a.cloud(metric), b.cloud(metric)
+        check_dims(("a", "b"), first.points.shape[1], second.points.shape[1])
+        return finish(find_nearest(first, second, metric, both_ways))
+    if a.is_batch and b.is_batch and len(a.clouds) != len(b.clouds):
+        raise ValueError(f"a has {len(a.clouds)} clouds and b has {len(b.clouds)}")
+    count = len(a.clouds if a.is_batch else b.clouds)
+    firsts, seconds = a.each(metric, count), b.each(metric, count)
+    for dims in zip(_dims(firsts), _dims(seconds), strict=True):
+        check_dims(("a", "b"), *dims)
+    return find_nearest_each(firsts, seconds, metric, both_ways, finish)
+
+
+def _dims(clouds: Points | list[Cloud]) -> list[int]:
+    if isinstance(clouds, np.ndarray):
+        return [clouds.shape[2]] * len(clouds)
+    return [cloud.points.shape[1] for cloud in clouds]
+
+
+def _suits_matrix(one: Argument, many: Argument) -> bool:
+    """Whether one cloud had best meet a batch as `pairwise` would have it."""
+    if one.is_batch or not many.is_batch or len(many.clouds) == 0:
+        return False
+    return isinstance(many.clouds, Index) or many.clouds[0].shape[1] > MOST_BOX_DIMS

@@ -1,11 +1,13 @@
 """The paper's three measures of a reconstruction."""
 
+from typing import cast
+
 import numpy as np
 import torch
 from torch import nn
 
 from datasets.shapes import Shapes
-from dynchamfer import compare
+from dynchamfer import Comparison, compare
 from experiments.reconstruction.presets import BATCH
 from experiments.reconstruction.processes import Process
 
@@ -23,6 +25,7 @@ def reconstruct(model: nn.Module, shapes: Shapes, device: torch.device) -> Shape
 def measure(predictions: Shapes, targets: Shapes) -> np.ndarray:
     """By shape: 1000 times CD, 100 times Hausdorff, and F1 in percent at 1% of the box diagonal."""
     diagonals = np.linalg.norm(np.ptp(targets, axis=1), axis=1)
+    found = cast(list[Comparison], compare(predictions, targets))
     return np.array(
         [
             (
@@ -30,7 +33,7 @@ def measure(predictions: Shapes, targets: Shapes) -> np.ndarray:
                 1e2 * each.hausdorff(),
                 1e2 * each.f_score(0.01 * diagonal),
             )
-            for each, diagonal in zip(compare(predictions, targets), diagonals, strict=True)
+            for each, diagonal in zip(found, diagonals, strict=True)
         ]
     )
 

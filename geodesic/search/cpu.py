@@ -10,6 +10,7 @@ from dynchamfer.core.inputs import Floats, Ids, Points, Slots
 from dynchamfer.core.metrics import METRICS, distance_of
 from dynchamfer.search.boxes import k_nearest
 from dynchamfer.search.boxes.k_nearest import Found
+from dynchamfer.search.boxes.tree import labels_in_order
 from dynchamfer.search.clouds import Matches, Padded, whole
 from dynchamfer.search.nearest import find_nearest, scan_if_small
 from geodesic.batches import Clouds
@@ -89,7 +90,7 @@ def graph_of(points: Points, k: int) -> tuple[Found, Slots]:
     found = Found(np.empty(shape, np.int32), np.empty(shape))
     (trees,) = k_nearest.build([whole(points)], k)
     k_nearest.search(trees, trees, False, found)
-    return found, trees.rows_in_order()
+    return found, labels_in_order(trees.queries)
 
 
 def knn_graph(x: Clouds, y: Clouds, scales: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -9,7 +9,7 @@ from dynchamfer.search import scan
 from dynchamfer.search.boxes import updates
 from dynchamfer.search.boxes.tree import LEAF, LEAVES, Boxes, build_tree
 from dynchamfer.search.boxes.walk import search_leaves
-from dynchamfer.search.clouds import Cloud, Matches, compact, room_for
+from dynchamfer.search.clouds import Cloud, Matches, built_once, compact, room_for, unbuilt
 from dynchamfer.tracking.store import PointStore, grown
 
 BUILD_SECONDS, SEARCH_SECONDS = 20e-9, 50e-9  # A point, roughly.
@@ -53,12 +53,15 @@ def search(tree: Boxes, queries: Boxes, l1: bool, matches: Matches, slack: float
     return all(run_ranges(work, queries.used.item(LEAVES), search_seconds(queries)))
 
 
-def build_each(clouds: list[Cloud], dtype: DTypeLike) -> list[Boxes]:
-    def build(cloud: Cloud) -> Boxes:
-        return build_tree(*cloud, dtype)
+def tree_of(cloud: Cloud, dtype: DTypeLike) -> Boxes:
+    return built_once(cloud, np.dtype(dtype), lambda: build_tree(*cloud, dtype))
 
-    sizes = [len(rows) for _, rows in clouds]
-    return run_each(build, clouds, 2 * (sum(sizes) - max(sizes)) * BUILD_SECONDS)
+
+def build_each(clouds: list[Cloud], dtype: DTypeLike) -> list[Boxes]:
+    sizes = list(map(unbuilt, clouds))
+    return run_each(
+        lambda cloud: tree_of(cloud, dtype), clouds, 2 * (sum(sizes) - max(sizes)) * BUILD_SECONDS
+    )
 
 
 class BoxIndex:

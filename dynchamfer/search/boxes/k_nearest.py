@@ -26,11 +26,6 @@ class Trees(NamedTuple):
     queries: Boxes
     targets: Boxes
 
-    def rows_in_order(self) -> Slots:
-        """Points that are near in this order are near in space."""
-        tree, leaves = self.queries, self.queries.used.item(LEAVES)
-        return tree.labels[:leaves][np.arange(LEAF) < tree.leaf_info[:leaves, SIZE, None]]
-
 
 class Found(NamedTuple):
     """By the query's row. A row's neighbours are in no order."""

@@ -20,6 +20,7 @@ FANOUT, LEAF = 16, 32
 # A child is a node's row, or ~row for a leaf. A place is FANOUT * node + lane.
 # Node 0 is a stub that holds the root in lane 0, so 0 is free to mean "no child".
 STUB = NO_CHILD = 0
+# An array for each of these columns made a search of 1,000 points 4% slower.
 PLACE, SIZE = 0, 1  # Columns of `leaf_info` and `node_info`. A node's size is that at its build.
 START, DEPTH, INSERTS_LEFT = 2, 3, 4  # Further columns of `node_info`.
 NODES, LEAVES, DEEPEST = 0, 1, 2  # Entries of `used`.
@@ -63,6 +64,12 @@ def build_tree(points: Points, labels: Slots, dtype: DTypeLike, spare_leaves: in
         if build_at(tree, FANOUT * STUB, points, labels, scratch):
             return tree
         leaves *= 2
+
+
+def labels_in_order(tree: Boxes) -> Slots:
+    """Points that are near in this order are near in space."""
+    leaves = tree.used.item(LEAVES)
+    return tree.labels[:leaves][np.arange(LEAF) < tree.leaf_info[:leaves, SIZE, None]]
 
 
 @inline

@@ -279,3 +279,14 @@ def search_leaves(
         if not _report(tree, queries, leaf, walk, l1, nearest, costs):
             return 0
     return walk.visits[0]
+
+
+@allocating_kernel
+def walk_costs(tree: Boxes, queries: Boxes, l1: bool, costs: Floats, start: int, stop: int) -> None:
+    """As `search_leaves` on float64 trees, with the very costs that `filtering` gives."""
+    walk = new_walk(tree)
+    for leaf in range(start, stop):
+        count = int64(queries.leaf_info[leaf, SIZE])
+        search_block(tree, queries.leaves[leaf], count, walk, l1, 1.0)
+        for lane in range(count):
+            costs[uint32(queries.labels[leaf, lane])] = walk.costs[lane]

@@ -7,9 +7,9 @@ import numpy as np
 
 from dynchamfer.compiled.threads import MOST_THREADS, run_ranges, thread_count
 from dynchamfer.core.centre import robust_centre
-from dynchamfer.core.inputs import Points, Slots
+from dynchamfer.core.inputs import Floats, Ids, Points, Slots
 from dynchamfer.core.metrics import METRICS
-from dynchamfer.search.clouds import Cloud, Matches, room_for
+from dynchamfer.search.clouds import Cloud, Joined, Matches, room_for, whole
 from dynchamfer.search.products import bounds
 from dynchamfer.search.products.bounds import GROUP, SQUARE, Codes
 from dynchamfer.search.products.tile import LANES, ROWS
@@ -19,10 +19,10 @@ PRODUCT_SECONDS, _ENCODE_SECONDS = 4.5e-12, 4e-10  # A coordinate, roughly.
 _PAIR_SECONDS = 1.4e-10
 
 
-def seconds(queries: int, targets: int, dim: int) -> float:
-    """For a one-off search, roughly."""
+def seconds(queries: int, targets: int, dim: int, to_encode: int) -> float:
+    """For one search, roughly."""
     pairs = -(-queries // LANES) * LANES * targets
-    encoding = (queries + targets) * (30e-9 + dim * _ENCODE_SECONDS)
+    encoding = to_encode * (30e-9 + dim * _ENCODE_SECONDS)
     return pairs * (_PAIR_SECONDS + dim * PRODUCT_SECONDS) + encoding
 
 
@@ -72,6 +72,12 @@ def search(codes: Codes, size: int, targets: Points, queries: Cloud) -> Matches:
     pair = _PAIR_SECONDS + dim * PRODUCT_SECONDS
     run_ranges(work, len(rows), len(rows) * (size * pair + dim * _ENCODE_SECONDS), piece)
     return matches
+
+
+def fill_costs(codes: Codes, targets: Joined, chosen: Ids, queries: Points, costs: Floats) -> None:
+    """As `bounds.search_clouds`, on the calling thread."""
+    scratch = _scratch(queries.shape[1], threading.get_ident())
+    bounds.search_clouds(codes, targets, chosen, *whole(queries), scratch, costs)
 
 
 class ProductIndex:

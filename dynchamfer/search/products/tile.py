@@ -2,23 +2,15 @@
 
 from typing import Any
 
-from llvmlite import binding, ir
-from numba import config, types
+from llvmlite import ir
+from numba import types
 from numba.extending import intrinsic
 
 from dynchamfer.compiled.internals import cgutils
-from dynchamfer.compiled.simd import broadcast, shuffle
-
-
-def _has_wide_registers() -> bool:
-    features = config.CPU_FEATURES
-    return "+avx512bw" in (
-        binding.get_host_cpu_features().flatten() if features is None else features
-    )
-
+from dynchamfer.compiled.simd import HAS_WIDE_REGISTERS, broadcast, shuffle
 
 # Two registers a row, and all but four of the processor's registers in use.
-ROWS, LANES = (12, 32) if _has_wide_registers() else (6, 16)
+ROWS, LANES = (12, 32) if HAS_WIDE_REGISTERS else (6, 16)
 _HALF = LANES // 2
 _INT32 = ir.IntType(32)
 _VECTOR = ir.VectorType(_INT32, _HALF)
