@@ -2,6 +2,7 @@ from . import reference as reference
 from .dynamic.probe import TreeProbe as TreeProbe
 from .dynamic.tracker import DynamicChamfer as DynamicChamfer
 from .dynamic.tracker import Estimate as Estimate
+from .dynamic.view import TreeView as TreeView
 from .exact.tracker import ExactChamfer as ExactChamfer
 from .files.points import PointFile as PointFile
 from .files.points import read_point_file as read_point_file

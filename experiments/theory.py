@@ -4,13 +4,15 @@ tests/theory asserts on these at small sizes, and `experiments.bounds` sweeps th
 """
 
 import math
-from typing import NamedTuple
+from dataclasses import astuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import dynchamfer as dc
 from dynchamfer.core.inputs import Floats, Ids, Points
 from dynchamfer.dynamic import theorem
+from dynchamfer.dynamic.quadtree import gammas
 
 
 class Scene(NamedTuple):
@@ -19,10 +21,20 @@ class Scene(NamedTuple):
     a: Points
     b: Points
 
-    def tracker(self, seed: int) -> dc.DynamicChamfer:
-        tracker = dc.DynamicChamfer(self.a.shape[1], metric="cityblock", seed=seed)
-        tracker.insert_a(self.a)
+    def tracker(self, seed: int, **options: Any) -> dc.DynamicChamfer:
+        """It reaches the two sets through moves and deletions. A's ids count from 0."""
+        options.setdefault("metric", "cityblock")
+        tracker = dc.DynamicChamfer(self.a.shape[1], seed=seed, **options)
+        moved, decoys = self.a[::2], self.a[: len(self.b)]
+        ids = tracker.insert_a(self.a)[::2]
+        tracker.move(ids, moved + 1)
+        # Left in place, these would hide the nearest points, or add one at 1e100.
+        passing = tracker.insert_b(decoys), tracker.insert_a(np.full(tracker.dim, 1e100))
+        tracker.flush()
+        tracker.move(ids, moved)
         tracker.insert_b(self.b)
+        tracker.delete_b(passing[0])
+        tracker.delete_a(passing[1])
         return tracker
 
     def distances(self) -> Floats:
@@ -94,6 +106,38 @@ def cells_touched(size: int, seed: int) -> Ids:
     points = np.random.default_rng(seed).integers(size, size=(size, 3)).astype(float)
     tracker = Scene(*np.array_split(np.unique(points, axis=0), 2)).tracker(seed)
     return dc.TreeProbe(tracker).cells_above(np.append(tracker.ids_a, tracker.ids_b))
+
+
+def update_work(size: int, seed: int, updates: int = 60) -> Ids:
+    """The nodes that each update visits, on the same lattice: inserts, deletes and moves in turn.
+
+    Rows: in the update itself, and in the recount that it leaves to the next reading.
+    """
+    rng = np.random.default_rng(seed)
+    points = rng.permutation(np.unique(rng.integers(size, size=(size + updates, 3)), axis=0))
+    spare = points[:updates].astype(float)
+    tracker = Scene(*np.array_split(points[updates:].astype(float), 2)).tracker(seed)
+    probe, ids = dc.TreeProbe(tracker), tracker.ids_b
+    totals = [astuple(probe.work())]
+    for step, point in enumerate(spare):
+        if step % 3 == 0:
+            tracker.insert_b(point)
+        elif step % 3 == 1:
+            tracker.delete_b(ids[step])
+        else:
+            tracker.move(step, point)
+        totals.append(astuple(probe.work()))
+    return np.diff(totals, axis=0).T
+
+
+def update_work_bound(size: int, failure: float) -> tuple[int, int]:
+    """For the rows of `update_work`. A move walks two paths, with up to 3 nodes for a cell.
+
+    A recount walks each cache's changed branch down to the next caches. That is the path, and the
+    branches beside it that are too small for a cache; below the path's last cache, one more such.
+    """
+    path = 3 * cells_touched_bound(size, failure) + 1
+    return 2 * path, 3 * path * gammas.LARGE
 
 
 def cells_touched_bound(size: int, failure: float) -> int:

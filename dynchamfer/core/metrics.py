@@ -47,6 +47,10 @@ class Metric:
         """How a distance grows with length between prepared points. At 1 it is that length."""
         return 1 if self.l1 or self.rooted else 2
 
+    def lengths(self, distances: Floats) -> Floats:
+        """Lengths obey the triangle inequality, and a distance is `factor * length ** power`."""
+        return distances if self.power == 1 else np.sqrt(distances / self.factor)
+
     def cost_ratio(self, ratio: float) -> float:
         """The ratio of two costs whose distances have this one."""
         return ratio**2 if self.rooted else ratio

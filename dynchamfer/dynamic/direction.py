@@ -1,28 +1,39 @@
 """One direction of the distance, as the estimators see it."""
 
-from dynchamfer.core.inputs import Ids, Slots
+import numpy as np
+
+from dynchamfer.core.inputs import Floats, Ids, Points, Slots
 from dynchamfer.dynamic import node_sampler
+from dynchamfer.dynamic.bounds.anchors import Anchors
 from dynchamfer.dynamic.quadtree.tree import Quadtree
-from dynchamfer.oracles.adapters import Adapter
+from dynchamfer.oracles.neighbours import Neighbours
+from dynchamfer.search.clouds import whole
 
 
 class Direction:
-    """The points of one set in tree order, and an oracle over the other set.
+    """The points of one set in tree order, their anchors, and a search of the other set.
 
     A point's *position* counts through the levels from the highest down, and through each level in
     tree order. Those that coincide with a point of the other set come last.
     """
 
-    def __init__(self, tree: Quadtree, source: int, size: int, oracle: Adapter, power: int) -> None:
-        self._tree, self._source = tree, source
-        self.size, self.measure, self.power = size, oracle.measure, power
+    def __init__(self, tree: Quadtree, source: int, anchors: Anchors, oracle: Neighbours) -> None:
+        self.tree, self.source, self.anchors, self.oracle = tree, source, anchors, oracle
+        self.metric, self.store = oracle.metric, tree.store
+        self.size, self.dim = tree.store.size(source), tree.store.dim
+        self.labels, self.label_counts = tree.labels, tree.label_counts[source]
         self.levels, self.counts = tree.levels(source)
         self.noncoincident = sum(self.counts.tolist())
 
     def select(self, positions: Ids) -> Slots:
-        """The Node-Sampler: the points at sorted positions."""
-        return node_sampler.select(self._tree, self._source, self.levels, positions)
+        """The Node-Sampler: the points at those positions."""
+        return node_sampler.select(self.tree, self.source, self.levels, positions)
 
-    def far_points(self, first: int) -> Slots:
-        """Outliers hidden in the levels from the `first`-th on."""
-        return self._tree.far_points(self._source, self.levels.item(first) + 1)
+    def reach(self, points: Points) -> Floats:
+        """The length from each of any points to the neighbour that the oracle names."""
+        return self.metric.lengths(self.oracle.ask(whole(points)))
+
+    def reach_any(self, points: Points) -> Floats:
+        """As `reach`, but to one point of the other set, with no oracle call."""
+        others = np.repeat(self.tree.spread(1 - self.source, 1), len(points))
+        return self.metric.lengths(self.metric.between(*whole(points), self.store.points, others))

@@ -77,6 +77,8 @@ def _descend(
     for start in range(0, len(slots), _TOGETHER):
         draws = scratch[: min(_TOGETHER, len(slots) - start)]
         for turn in range(len(draws)):
+            if positions[start + turn] < before:
+                index = before = 0
             while True:
                 level = levels[index] if index < len(levels) else COINCIDENT
                 matched = gammas.table[0, gammas.columns[side, level]]
@@ -93,7 +95,7 @@ def _descend(
 
 
 def select(tree: Quadtree, side: int, levels: Ids, positions: Ids) -> Slots:
-    """The points at sorted positions, by `levels` and then in tree order. Coincident ones last."""
+    """The points at positions: by `levels` and then in tree order, with coincident ones last."""
     slots = np.empty(len(positions), np.int32)
     scratch = np.empty(_TOGETHER, _DRAW), np.empty(_TOGETHER, np.int64)
     _descend(tree.nodes, tree.current_gammas(), side, levels, positions, slots, *scratch)

@@ -1,14 +1,17 @@
 """A window on a tracker's quadtree, for experiments with its samplers."""
 
+from copy import copy
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dynchamfer.core.definitions import A, B
-from dynchamfer.core.inputs import Floats, Ids, as_count, as_ids, check_choice
-from dynchamfer.dynamic import estimators
+from dynchamfer.core.inputs import Floats, Ids, as_count, as_ids, check_choice, check_fraction
 from dynchamfer.dynamic.direction import Direction
-from dynchamfer.dynamic.quadtree.tree import cell_sides
+from dynchamfer.dynamic.quadtree.tree import Work, cell_sides
+from dynchamfer.dynamic.theorem import Medians, check_alpha, medians
 from dynchamfer.dynamic.tracker import DynamicChamfer
+from dynchamfer.dynamic.view import TreeView
 
 
 class TreeProbe:
@@ -17,7 +20,7 @@ class TreeProbe:
     Args:
         tracker: The tracker whose tree is read.
         source: "a", or "b" for the other direction of a symmetric tracker.
-        seed: For `draw`.
+        seed: For `draw` and `theorem`.
 
     >>> tracker = DynamicChamfer(1, seed=0)
     >>> near, far = tracker.insert_a([[0.0], [100.0]])
@@ -49,8 +52,7 @@ class TreeProbe:
             direction = self._direction()
             if direction.noncoincident == 0:
                 raise ValueError("every point coincides with one of the other set, so W is 0")
-            slots, _ = estimators.draw_by_weight(direction, count, self._rng)
-            return self._rng.permutation(self._tracker._store.ids[slots])
+            return TreeView(direction, self._tracker._given, self._rng).draw(count)
 
     def cell_sides(self, ids: ArrayLike) -> Floats:
         """L(a): the side of the smallest cell that a shares with the other set; 0 if coincident."""
@@ -82,6 +84,29 @@ class TreeProbe:
         with tracker._lock:
             tracker.flush()
             return tracker._tree.path_lengths(tracker._store.find(as_ids(ids)))
+
+    def work(self) -> Work:
+        """How many of the tree's nodes all updates so far have visited. It applies waiting ones."""
+        with self._tracker._lock:
+            self._direction()
+            return copy(self._tracker._work)
+
+    def theorem(self, epsilon: float, alpha: float = 0.0, *, confidence: float = 0.95) -> Medians:
+        """The paper's estimate of the whole distance, with the counts that its proof needs.
+
+        With a (1 + alpha) oracle the value lies from 1 - epsilon to 1 + alpha + epsilon times the
+        distance, with that confidence. It is low by design, and every point is measured.
+        """
+        check_fraction(epsilon, "epsilon")
+        check_fraction(confidence, "confidence")
+        check_alpha(alpha)
+        tracker = self._tracker
+        if tracker._metric.power != 1:
+            raise ValueError(f"the theorem does not cover {tracker.definition.metric}")
+        with tracker._lock:
+            directions = tracker._directions()
+            weights = [tracker.definition.weight(direction.size) for direction in directions]
+            return medians(directions, weights, (epsilon, alpha), confidence, self._rng)
 
     def _direction(self) -> Direction:
         return self._tracker._directions()[self._side]

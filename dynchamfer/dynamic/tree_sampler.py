@@ -15,22 +15,24 @@ from dynchamfer.dynamic.direction import Direction
 
 
 @inline
-def level_weight(levels: Ids, index: int, power: int) -> float:
+def _level_weight(levels: Ids, index: int, power: int) -> float:
     """L ** power, relative to the highest level's. It is never 0, which would bias the estimate."""
     return math.ldexp(1.0, max(power * (levels[index] - levels[0]), -1000))
 
 
 @kernel
-def fill_shares(levels: Ids, counts: Ids, power: int, uniform: float, shares: Floats) -> None:
-    """A point's probability when a fraction of the draws is uniform and the rest is by weight."""
+def fill_shares(levels: Ids, counts: Ids, power: int, floor: float, shares: Floats) -> None:
+    """A point's probability, when no weight counts as less than `floor` times the mean."""
     points, total = 0, 0.0
     for index in range(len(levels)):
-        points += counts[index]
-        total += counts[index] * level_weight(levels, index, power)
+        shares[index] = _level_weight(levels, index, power)
+        points, total = points + counts[index], total + counts[index] * shares[index]
+    least, total = floor * total / points, 0.0
     for index in range(len(levels)):
-        shares[index] = (
-            uniform / points + (1 - uniform) * level_weight(levels, index, power) / total
-        )
+        shares[index] = max(shares[index], least)
+        total += counts[index] * shares[index]
+    for index in range(len(levels)):
+        shares[index] /= total
 
 
 @kernel
@@ -48,16 +50,16 @@ def locate(
         positions[draw], indexes[draw] = before + int(rank), index
 
 
-def importance_shares(direction: Direction) -> Floats:
-    """L / W for a point of each level."""
-    shares = np.empty(len(direction.levels))
-    fill_shares(direction.levels, direction.counts, direction.power, 0.0, shares)
-    return shares
+def shares(direction: Direction, floor: float) -> Floats:
+    """The probability of a point of each level: L / W, if `floor` is 0."""
+    found = np.empty(len(direction.levels))
+    fill_shares(direction.levels, direction.counts, direction.metric.power, floor, found)
+    return found
 
 
-def draw(direction: Direction, count: int, rng: Generator) -> tuple[Ids, Floats]:
-    """Independent draws with probability L(a) / W: sorted positions, and those probabilities."""
+def draw(direction: Direction, count: int, rng: Generator) -> Ids:
+    """The sorted positions of independent draws with probability L(a) / W."""
     positions, levels = np.empty((2, count), np.int64)
-    shares = importance_shares(direction)
-    locate(direction.counts, shares, np.sort(rng.random(count)), 0, positions, levels)
-    return positions, shares[levels]
+    fractions = np.sort(rng.random(count))
+    locate(direction.counts, shares(direction, 0.0), fractions, 0, positions, levels)
+    return positions

@@ -29,7 +29,7 @@ def _read(path: str | os.PathLike[str]) -> dict[str, Any]:
                 state = json.loads(read_member(archive, "header").tobytes())
                 if state["format"] != FORMAT:
                     raise KeyError("format")
-                if state["version"] == VERSION:
+                if state["version"] in range(1, VERSION + 1):
                     return state | {name: read_member(archive, name) for name in state["arrays"]}
         except (
             zipfile.BadZipFile,

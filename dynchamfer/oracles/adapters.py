@@ -1,9 +1,12 @@
 """Connects an oracle to one side of a tracker's store."""
 
+import math
+from typing import Self
+
 import numpy as np
 
 from dynchamfer.core.definitions import Definition
-from dynchamfer.core.inputs import Floats, Slots
+from dynchamfer.core.inputs import Floats
 from dynchamfer.core.metrics import METRICS, Metric
 from dynchamfer.oracles import OracleFactory
 from dynchamfer.oracles.exact import Certified, make_index
@@ -18,19 +21,23 @@ class IndexAdapter:
     """The built-in exact search, working on the tracker's own store in place of a copy."""
 
     def __init__(self, store: PointStore, side: int, eps: float, metric: Metric) -> None:
-        self._store, self._side, self._metric = store, side, metric
-        self._index, self.exact = make_index(store, side, metric, eps), eps == 0
+        self._side, self._metric = side, metric
+        self._index, self.alpha = make_index(store, side, metric, eps), eps
+
+    @classmethod
+    def over(cls, store: PointStore, side: int, metric: Metric) -> Self:
+        """An exact one that holds the side's present points."""
+        adapter, slots = cls(store, side, 0.0, metric), store.slots(side)
+        adapter._index.update(slots[:0], slots)
+        return adapter
 
     def apply(self, changes: Changes) -> None:
         removed, added = changes.removed[self._side], changes.added[self._side]
         if len(removed) or len(added):
             self._index.update(removed, added)
 
-    def measure(self, slots: Slots) -> Floats:
-        if not len(slots):
-            return np.empty(0)
-        matches = self._index.nearest(Cloud(self._store.points, slots))
-        return self._metric.distances(matches.costs)
+    def measure(self, queries: Cloud) -> Floats:
+        return self._metric.distances(self._index.nearest(queries).costs)
 
 
 class OracleAdapter:
@@ -42,8 +49,8 @@ class OracleAdapter:
         self._store, self._side, self.oracle, self._metric = store, side, oracle, metric
 
     @property
-    def exact(self) -> bool:
-        return bool(self.oracle.exact)
+    def alpha(self) -> float:
+        return 0.0 if self.oracle.exact else math.inf
 
     def apply(self, changes: Changes) -> None:
         removed, added = changes.removed_ids[self._side], changes.added[self._side]
@@ -52,16 +59,18 @@ class OracleAdapter:
         if len(added):
             self.oracle.add(self._store.ids.take(added), self._store.points.take(added, axis=0))
 
-    def measure(self, slots: Slots) -> Floats:
+    def measure(self, queries: Cloud) -> Floats:
         """Each point's distance to the neighbour that the oracle names."""
-        points = self._store.points
+        points, slots = queries
         batch = max(_BATCH_BYTES // points.strides[0], 1)
         if len(slots) > batch:
-            starts = range(0, len(slots), batch)
-            return np.concatenate([self.measure(slots[start : start + batch]) for start in starts])
-        if not len(slots):
-            return np.empty(0)
-        ids = np.asarray(self.oracle.nearest(points.take(slots, axis=0)))
+            parts = (slots[start : start + batch] for start in range(0, len(slots), batch))
+            return np.concatenate([self.measure(Cloud(points, part)) for part in parts])
+        asked = points.take(slots, axis=0)
+        if self._metric.unit:  # An anchor lies inside the sphere, perhaps at its centre.
+            asked[~asked.any(axis=1), 0] = 1
+            asked = self._metric.prepare(asked, "queries")
+        ids = np.asarray(self.oracle.nearest(asked))
         if ids.shape != slots.shape or ids.dtype.kind not in "iu":
             raise ValueError(
                 f"the oracle must give one integer id for each of {len(slots)} queries, "
@@ -71,7 +80,7 @@ class OracleAdapter:
             neighbours = self._store.find(np.ascontiguousarray(ids, np.int64), self._side)
         except KeyError as error:
             raise ValueError(f"the oracle named no point of its set: {error.args[0]}") from None
-        return self._metric.between(points, slots, points, neighbours)
+        return self._metric.between(points, slots, self._store.points, neighbours)
 
 
 Adapter = IndexAdapter | OracleAdapter

@@ -7,10 +7,9 @@ from numpy.typing import NDArray
 
 from dynchamfer.core.definitions import A, Definition
 from dynchamfer.core.inputs import Points
-from dynchamfer.dynamic.intervals import independent_total
 from dynchamfer.dynamic.tracker import Estimate
 from dynchamfer.oracles import OracleFactory, oracle_factory
-from dynchamfer.oracles.adapters import make_oracles
+from dynchamfer.oracles.neighbours import make_neighbours
 from dynchamfer.tracking.store import Changes, grown
 from dynchamfer.tracking.tracker import Tracker
 
@@ -20,7 +19,7 @@ _MOST_COLUMN_MAJOR_DIMS = 16
 
 
 class UniformSampling(Tracker):
-    """Uniform sampling with an oracle, and no quadtree to pay for."""
+    """Uniform sampling with an oracle, and no quadtree or bounds to pay for: so no interval."""
 
     _members: NDArray[np.int32] | None
 
@@ -33,12 +32,11 @@ class UniformSampling(Tracker):
         if self._members is None:
             self._members = self._store.slots(A)
         slots = self._members[self._rng.integers(0, self.size_a, samples)]
-        values = self._oracle.measure(slots) * self.size_a
-        value, below, above, _ = independent_total(values, np.ones(samples, int), 0.95, samples)
-        return Estimate(value, max(value - below, 0), value + above, samples, self._oracle.exact)
+        value = float(self._oracle.measure(slots).sum()) * self.size_a / samples
+        return Estimate(value, 0.0, np.inf, samples, self._oracle.alpha == 0)
 
     def _clear_indexes(self) -> None:
-        (self._oracle,) = make_oracles(self._store, self._make_oracle, self.definition)
+        (self._oracle,) = make_neighbours(self._store, self._make_oracle, self.definition)
         self._members = None
 
     def _apply(self, changes: Changes) -> None:

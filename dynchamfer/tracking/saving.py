@@ -8,7 +8,7 @@ import numpy as np
 
 from dynchamfer.core.atomic import replacing
 
-FORMAT, VERSION = "dynchamfer tracker", 1
+FORMAT, VERSION = "dynchamfer tracker", 2
 
 
 def write(path: str | os.PathLike[str], kind: str, state: dict[str, Any]) -> None:

@@ -20,7 +20,8 @@ FREE = 2  # The side of a slot that holds no point.
 EITHER = 3
 _EMPTY = -1  # In the id table.
 
-_JOURNAL_LENGTH, _NEXT_ID = 2, 3  # Entries of `counters`, after the sizes of A and B.
+# Entries of `counters`, after the sizes of A and B. The last has one for each set.
+_JOURNAL_LENGTH, _NEXT_ID, _WRITES = 2, 3, 4
 
 _ILLEGAL, _NEEDS_FLOAT64, _FULL, _ID_IN_USE = -1, -2, -3, -4
 _GOLDEN = uint64(0x9E3779B97F4A7C15)
@@ -102,6 +103,7 @@ def _write(store: _Arrays, slot: int, row: Points) -> None:
     target = store.points[slot]
     for axis in range(len(row)):
         target[axis] = row[axis]
+    store.counters[_WRITES + store.sides[slot]] += 1
     _note(store, slot)
 
 
@@ -243,7 +245,7 @@ class PointStore:
             free=np.empty(0, np.int32),
             journal=np.empty(0, np.int32),
             table=np.full(1, _EMPTY, np.int32),
-            counters=np.zeros(4, np.int64),
+            counters=np.zeros(_WRITES + 2, np.int64),
         )
 
     @property
@@ -276,6 +278,14 @@ class PointStore:
 
     def sizes(self) -> list[int]:
         return self._arrays.counters.tolist()[:2]
+
+    def writes(self, side: int) -> int:
+        """How many points of a set were ever inserted or moved."""
+        return self._arrays.counters.item(_WRITES + side)
+
+    def version(self) -> list[int]:
+        """It differs after any update."""
+        return [*self.sizes(), self.writes(A), self.writes(B)]
 
     def slots(self, side: int) -> Slots:
         return np.flatnonzero(self.sides == side).astype(np.int32)

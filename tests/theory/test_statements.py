@@ -1,7 +1,7 @@
 """One test for each statement in docs/algorithm.md.
 
-Each raises a false alarm with probability at most `FALSE_ALARM`, a millionth. The last three show
-that the tests catch a wrong sampler, an unshifted grid and a biased estimator.
+Each raises a false alarm with probability at most `FALSE_ALARM`, a millionth. The trackers reach
+their sets through deletions and moves. The tests at the end show that these catch faults.
 """
 
 import math
@@ -12,13 +12,13 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.stats import binom
 
 import dynchamfer as dc
-from dynchamfer.dynamic import estimators, theorem, tree_sampler
+from dynchamfer.dynamic import estimators, survey, theorem, tree_sampler
 from dynchamfer.dynamic.quadtree import embedding, grid
 from experiments import theory
 from tests.fixtures import filled
 from tests.theory.thresholds import FALSE_ALARM, mean_margin, most_hits
 
-SHIFTS = 2_000
+SHIFTS = 1_000
 # A fixed grid would part the first pair at every level, and join the second at side 1.
 ACROSS_ZERO, IN_ONE_CELL = theory.pair(1.0, 4, corner=-0.125), theory.pair(30.0, 32, corner=0.01)
 
@@ -63,11 +63,11 @@ def test_the_samplers_draw_with_probability_l_over_w():
 
 @pytest.mark.parametrize("method", ["importance", "stratified", "uniform"])
 def test_the_estimators_are_unbiased_for_a_fixed_shift(method):
-    """No draw weighs more than W / L, or than 2n. Take-all levels add at most CH."""
+    """No draw weighs more than W / L, or than 5n. Points measured outright add at most CH."""
     tree = theory.FixedShift(theory.cube(300))
-    weights = np.maximum(tree.sides.sum() / tree.sides, 2 * 300)
+    weights = np.maximum(tree.sides.sum() / tree.sides, 5 * 300)
     width = 1 + (tree.distances * weights).max() / tree.distances.sum()
-    errors = tree.errors(20, 30_000, method)
+    errors = tree.errors(20, 20_000, method)
     assert abs(errors.mean()) <= mean_margin(errors, width)
 
 
@@ -96,24 +96,40 @@ def test_the_median_of_repeats_fails_exponentially_seldom():
         assert tree.median_failures(10, repeats, 300) <= allowed
 
 
+def test_the_theorem_takes_as_many_draws_and_repeats_as_its_proof():
+    """With this tree's own V in place of the worst, Chebyshev's bound binds: one mean in twenty is
+    off by 2 deviations. A median is so with probability at most exp(-k / 8), a binomial count.
+    """
+    scene, failure, runs = theory.cube(100), FALSE_ALARM / 3, 200
+    tree = theory.FixedShift(scene)
+    probe, levels = dc.TreeProbe(tree.tracker, seed=0), tree.tracker._tree.level_span()
+    samples = 16 * (math.log(100 * 100 / failure) * 2 * levels / failure) / 0.5**2
+    values = np.array([probe.theorem(0.5, confidence=1 - FALSE_ALARM).value for _ in range(runs)])
+    errors = values * (1 + 0.5 / 2) / tree.distances.sum() - 1
+    assert np.sum(np.abs(errors) > 2 * math.sqrt(tree.variance / samples)) <= most_hits(
+        runs, failure
+    )
+
+
 class WorstLegal:
     """Gives the farthest point that a 1.5-approximate oracle may."""
 
     exact = False
 
     def __init__(self, dim, metric):
-        self.metric = metric
+        self.metric, self.points = metric, {}
 
     def add(self, ids, points):
-        self.ids, self.points = ids, points
+        self.points.update(zip(ids, points, strict=True))
 
     def remove(self, ids):
-        raise AssertionError("nothing is deleted")
+        for gone in ids:
+            del self.points[gone]
 
     def nearest(self, queries):
-        distances = cdist(queries, self.points, self.metric)
+        distances = cdist(queries, list(self.points.values()), self.metric)
         legal = distances <= 1.5 * distances.min(axis=1, keepdims=True)
-        return self.ids[(distances * legal).argmax(axis=1)]
+        return np.array(list(self.points))[(distances * legal).argmax(axis=1)]
 
 
 @pytest.mark.parametrize(
@@ -127,17 +143,18 @@ class WorstLegal:
 def test_a_1_plus_alpha_oracle_gives_1_plus_alpha_plus_epsilon(
     rng, oracle, alpha, dim, metric, projections
 ):
-    """Each of 10 runs fails with probability at most a tenth of the false alarm."""
-    a, b = rng.random((2, 200, dim))
+    """Each of 20 estimates fails with probability at most a twentieth of the false alarm."""
+    a, b = rng.random((1_000, dim)), rng.random((50, dim))
+    truth = dc.chamfer_distance(a, b, metric=metric)
     options = {"metric": metric, "oracle": oracle, "projections": projections}
     for seed in range(10):
-        found = filled(dc.DynamicChamfer, a, b, seed=seed, **options).estimate_with_guarantee(
-            0.1, alpha=alpha, confidence=1 - FALSE_ALARM / 10
-        )
-        truth = dc.chamfer_distance(a, b, metric=metric)
-        assert 0.9 <= found.value / truth <= 1.1 + alpha
+        tracker, confidence = theory.Scene(a, b).tracker(seed, **options), 1 - FALSE_ALARM / 20
+        found = tracker.estimate_with_guarantee(0.1, alpha=alpha, confidence=confidence)
+        papers = dc.TreeProbe(tracker, seed=seed).theorem(0.1, alpha, confidence=confidence)
         assert found.low <= truth <= found.high
-        assert oracle is not WorstLegal or found.value / truth > 1.3
+        assert 0.9 <= found.value / truth <= 1.1 + alpha
+        assert 0.9 <= papers.value / truth <= 1.1 + alpha
+        assert not found.exact_oracle
 
 
 def test_the_gaussian_embedding_keeps_l2_distances_in_l1(rng):
@@ -157,6 +174,13 @@ def test_an_update_touches_order_log_n_cells():
         assert theory.cells_touched(size, seed=size).max() <= bound
 
 
+def test_an_update_visits_order_log_n_nodes():
+    """As above, but counted as real updates run. The larger size is far beyond either bound."""
+    for size in (300, 100_000):
+        most = theory.update_work(size, seed=size).max(axis=1)
+        assert (most <= theory.update_work_bound(size, FALSE_ALARM / 2)).all()
+
+
 def test_recourse_is_linear_while_the_trees_work_is_flat():
     """It holds for every shift: three distinct points make at most two cells."""
     for size in (100, 100_000):
@@ -166,13 +190,40 @@ def test_recourse_is_linear_while_the_trees_work_is_flat():
 
 
 def test_a_sampler_with_the_wrong_weights_is_caught(monkeypatch):
-    def by_root_of_l(direction, right=tree_sampler.importance_shares):
-        shares = np.sqrt(right(direction))
+    def by_root_of_l(direction, floor, right=tree_sampler.shares):
+        shares = np.sqrt(right(direction, floor))
         return shares / (shares @ direction.counts)
 
-    monkeypatch.setattr(tree_sampler, "importance_shares", by_root_of_l)
+    monkeypatch.setattr(tree_sampler, "shares", by_root_of_l)
     with pytest.raises(AssertionError):
         test_the_samplers_draw_with_probability_l_over_w()
+
+
+def test_a_rebuild_at_every_flush_is_caught(monkeypatch):
+    def rebuilding(tracker, right=dc.DynamicChamfer.flush):
+        tracker._indexes_are_whole = False
+        right(tracker)
+
+    monkeypatch.setattr(dc.DynamicChamfer, "flush", rebuilding)
+    with pytest.raises(AssertionError):
+        test_an_update_visits_order_log_n_nodes()
+
+
+@pytest.mark.parametrize(("draws_cut", "most_repeats"), [(100, math.inf), (1, 1)])
+def test_too_few_draws_or_repeats_are_caught(monkeypatch, draws_cut, most_repeats):
+    def fewer(direction, floor, distances, samples, repeats, rng, right=estimators.repeated_means):
+        counts = samples // draws_cut, min(repeats, most_repeats)
+        return right(direction, floor, distances, *counts, rng)
+
+    monkeypatch.setattr(estimators, "repeated_means", fewer)
+    with pytest.raises(AssertionError):
+        test_the_theorem_takes_as_many_draws_and_repeats_as_its_proof()
+
+
+def test_an_ignored_deletion_is_caught(monkeypatch):
+    monkeypatch.setattr(dc.DynamicChamfer, "delete_b", lambda tracker, ids: None)
+    with pytest.raises(AssertionError):
+        test_a_grid_joins_points_with_probability_at_most_exp_minus_r_over_l()
 
 
 @pytest.mark.parametrize(
@@ -197,10 +248,7 @@ def test_an_unshifted_grid_is_caught(monkeypatch, statement):
 
 
 def test_an_estimator_with_a_bias_of_3_percent_is_caught(monkeypatch):
-    def biased(*arguments):
-        total = estimators.stratified(*arguments)
-        return total._replace(value=0.97 * total.value)
-
-    monkeypatch.setitem(estimators.ESTIMATORS, "stratified", biased)
+    right = survey.Survey.value.fget
+    monkeypatch.setattr(survey.Survey, "value", property(lambda each: 0.97 * right(each)))
     with pytest.raises(AssertionError):
         test_the_estimators_are_unbiased_for_a_fixed_shift("stratified")

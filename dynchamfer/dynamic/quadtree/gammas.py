@@ -36,7 +36,7 @@ NO_COLUMN = -1
 # Smaller branches are walked, which bounds the caches at one for every LARGE points.
 LARGE = 16
 
-ROWS_USED, COLUMNS_USED = 0, 1  # Entries of `used`.
+ROWS_USED, COLUMNS_USED, NODES_MET = 0, 1, 2  # Entries of `used`.
 DONE, OUT_OF_ROWS, OUT_OF_COLUMNS = 0, 1, 2
 
 
@@ -137,6 +137,7 @@ def refresh(nodes: Nodes, gammas: Gammas) -> int:
         # The part of the queue already taken now lists the caches met, parents first.
         queue[caches], queue_rows[caches] = gammas.cache_rows[node], row
         caches += 1
+    gammas.used[NODES_MET] = taken
     for cache in range(caches - 1, -1, -1):
         lower, upper = table[queue[cache]], table[queue[cache] + 1]
         above = table[queue_rows[cache]]

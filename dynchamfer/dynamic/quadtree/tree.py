@@ -1,8 +1,7 @@
 """Owns the quadtree's arrays, and keeps them in step with a point store."""
 
 import math
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +9,14 @@ from numpy.typing import NDArray
 
 from dynchamfer.compiled.simd import aligned_empty
 from dynchamfer.compiled.threads import run_ranges
-from dynchamfer.core.definitions import A, B
 from dynchamfer.core.inputs import Floats, Ids, Slots
-from dynchamfer.dynamic.quadtree import embedding, gammas, grid, queries, subspace, trie
+from dynchamfer.dynamic.quadtree import embedding, gammas, grid, queries, trie
 from dynchamfer.dynamic.quadtree.gammas import COINCIDENT, NO_COLUMN, Gammas
-from dynchamfer.tracking.store import Changes, PointStore, grown
+from dynchamfer.tracking.store import PointStore, grown
 
 _SORT_FROM = 4096
 _TOGETHER = 64
 _FEWEST_COLUMNS = 16
-_MOST_FAR_POINTS = 4
 
 
 class Levels(NamedTuple):
@@ -37,24 +34,24 @@ def cell_sides(levels: Ids) -> Floats:
     return np.where(levels == COINCIDENT, 0.0, np.ldexp(1.0, levels + grid.LOWEST_LEVEL))
 
 
+@dataclass
+class Work:
+    """Nodes visited: by inserts and deletes, and by the recounts that they leave to a reading."""
+
+    updates: int = 0
+    recounts: int = 0
+
+
 class Quadtree:
-    """Queries need a point in each set. `basis` is one from `subspace.fit`, or has no rows."""
+    """Queries need a point in each set. A point's label must be written before its insert."""
 
     def __init__(
-        self,
-        store: PointStore,
-        projections: int,
-        basis: Floats,
-        symmetric: bool,
-        rng: np.random.Generator,
+        self, store: PointStore, projections: int, label_counts: Slots, work: Work, seed: int
     ) -> None:
-        self._store = store
-        self._sides = 2 if symmetric else 1
+        self.store, self.label_counts, self._work = store, label_counts, work
+        self._sides, self.is_projected = len(label_counts), projections > 0
+        rng = np.random.default_rng([seed, 0])
         self._matrix = embedding.gaussian_matrix(store.dim, projections, rng)
-        self._project: Callable[..., None] = embedding.project
-        if len(basis):
-            self._project = partial(subspace.project_with_distance, subspace.prepare(basis))
-            projections += 1
         self._trie = trie.Trie(
             nodes=np.zeros((1, trie.NODE_COLUMNS), np.int32),
             cache_rows=np.empty(1, np.int32),
@@ -63,6 +60,8 @@ class Quadtree:
             shift=grid.random_shift(projections + store.dim, rng),
             projected=np.empty((0, projections)),
             points=store.points[:0],
+            labels=np.empty(0, np.int32),
+            label_counts=label_counts,
         )
         self._trie.nodes[trie.STUB, trie.CUT] = 2**31 - 1
         self._scratch = tuple(np.empty((2, _TOGETHER), np.int32))
@@ -73,16 +72,22 @@ class Quadtree:
     def nodes(self) -> trie.Nodes:
         return self._trie.nodes
 
-    def apply(self, changes: Changes) -> None:
+    @property
+    def labels(self) -> Slots:
+        return self._trie.labels
+
+    def begin_changes(self) -> None:
         self._counted = False
-        if self._trie.points is not self._store.points:
+        if self._trie.points is not self.store.points:
             self._follow_store()
-        for side in (A, B):
-            if len(changes.removed[side]):
-                trie.remove(self._trie, changes.removed[side], side, self._scratch[0])
-        for side in (A, B):
-            if len(changes.added[side]):
-                self._insert(changes.added[side], side)
+
+    def remove(self, slots: Slots, side: int) -> None:
+        self._work.updates += trie.remove(self._trie, slots, side, self._scratch[0])
+
+    def count_labels(self, side: int, slots: Slots) -> None:
+        """After all of a set's labels have changed."""
+        self.label_counts[side, np.flatnonzero(self.label_counts[side])] = 0
+        trie.count_labels(self._trie, slots, side)
 
     def levels(self, side: int) -> Levels:
         counted = self.current_gammas()
@@ -107,16 +112,18 @@ class Quadtree:
         queries.path_lengths(self._trie, slots, cells)
         return cells
 
-    def far_points(self, side: int, below_level: int) -> Slots:
-        queue = np.empty(2 * queries.TOP_NODES + 1, np.int32)
-        found = np.empty(_MOST_FAR_POINTS, np.int32)
-        return found[: queries.far_points(self._trie, side, below_level, queue, found)]
+    def spread(self, side: int, count: int) -> Slots:
+        slots = np.empty(count, np.int32)
+        queries.spread(self._trie.nodes, side, slots)
+        return slots
 
     def current_gammas(self) -> Gammas:
         while not self._counted:
             outcome = gammas.refresh(self._trie.nodes, self._gammas)
             self._counted = outcome == gammas.DONE
-            if not self._counted:
+            if self._counted:
+                self._work.recounts += self._gammas.used.item(gammas.NODES_MET)
+            else:
                 columns = self._gammas.table.shape[1]
                 if outcome == gammas.OUT_OF_COLUMNS:
                     columns += max(_FEWEST_COLUMNS, columns // 4)
@@ -124,7 +131,7 @@ class Quadtree:
         return self._gammas
 
     def _follow_store(self) -> None:
-        old, capacity = self._trie, len(self._store.points)
+        old, capacity = self._trie, len(self.store.points)
         nodes = aligned_empty((capacity + 1, trie.NODE_COLUMNS), np.int32)
         nodes[: len(old.nodes)] = old.nodes
         self._trie = old._replace(
@@ -132,23 +139,24 @@ class Quadtree:
             cache_rows=np.empty(capacity + 1, np.int32),
             leaf_places=grown(old.leaf_places, capacity),
             projected=grown(old.projected, capacity),
-            points=self._store.points,
+            points=self.store.points,
+            labels=grown(old.labels, capacity, 0),
         )
         self._gammas = self._empty_gammas(self._gammas.table.shape[1])
 
-    def _insert(self, slots: Slots, side: int) -> None:
+    def insert(self, slots: Slots, side: int) -> None:
         points, projected = self._trie.points, self._trie.projected
         if self._matrix.size:
 
             def project(start: int, stop: int) -> None:
                 scratch = np.empty(embedding.GROUP)
-                self._project(points, slots[start:stop], self._matrix, scratch, projected)
+                embedding.project(points, slots[start:stop], self._matrix, scratch, projected)
 
             run_ranges(project, len(slots), len(slots) * self._matrix.size * 3e-11)
         in_order = len(slots) >= _SORT_FROM
         if in_order:
             slots = self._in_tree_order(projected if self._matrix.size else points, slots)
-        trie.insert(self._trie, slots, side, in_order, *self._scratch)
+        self._work.updates += trie.insert(self._trie, slots, side, in_order, *self._scratch)
 
     def _in_tree_order(self, values: NDArray[Any], slots: Slots) -> Slots:
         """Sorted inserts find their paths in the cache, and leave near cells near in memory."""
@@ -173,7 +181,7 @@ class Quadtree:
             table=aligned_empty((rows, columns), np.int32),
             cache_rows=self._trie.cache_rows,
             columns=np.full((2, trie.LEVELS), NO_COLUMN, np.int32),
-            used=np.array([1, 0]),
+            used=np.array([1, 0, 0]),
             sides=self._sides,
             queue=np.empty(len(nodes) + 2, np.int32),
             queue_rows=np.empty(len(nodes) + 2, np.int32),

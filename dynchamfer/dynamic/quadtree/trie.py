@@ -56,6 +56,8 @@ class Trie(NamedTuple):
     shift: Ids  # The projections' axes come first.
     projected: Floats
     points: Points
+    labels: Slots  # By slot: a number of the owner's choice, the same for equal points.
+    label_counts: Slots  # [side, label]: the points that coincide with none of the other set.
 
 
 @inline
@@ -164,7 +166,47 @@ def _find_place(trie: Trie, slot: int, leaf: int) -> tuple[int, int]:
 
 
 @inline
-def _insert(trie: Trie, slot: int, side: int, leaf: int) -> None:
+def point_at(nodes: Nodes, node: int, side: int, rank: int) -> int:
+    """The slot of a set's `rank`-th point under a node, in tree order."""
+    while node >= 0:
+        lower = count(nodes, node, 0, side)
+        branch = int64(rank >= lower)
+        rank, node = rank - branch * lower, child(nodes, node, branch)
+    return ~node
+
+
+@inline
+def _copies(trie: Trie, slot: int, side: int) -> tuple[int, int, int]:
+    """The node over all points equal to this one, and how many of its set and of the other."""
+    nodes, top, node = trie.nodes, STUB, int64(trie.leaf_places[slot] >> 1)
+    while cut_level(nodes, node) < SLOT_LEVELS:
+        top, node = node, int64(nodes[node, PLACE] >> 1)
+    if top == STUB:
+        return top, 1, 0
+    own = count(nodes, top, 0, side) + count(nodes, top, 1, side)
+    return top, own, count(nodes, top, 0, 1 - side) + count(nodes, top, 1, 1 - side)
+
+
+@subroutine
+def _count_label(trie: Trie, slot: int, side: int, change: int) -> None:
+    """For a point that has just come, or is about to go."""
+    top, own, others = _copies(trie, slot, side)
+    if not others:
+        if side < len(trie.label_counts):
+            trie.label_counts[side, trie.labels[slot]] += change
+    elif own == 1 and 1 - side < len(trie.label_counts):
+        label = trie.labels[point_at(trie.nodes, top, 1 - side, 0)]
+        trie.label_counts[1 - side, label] -= change * others
+
+
+@kernel
+def count_labels(trie: Trie, slots: Slots, side: int) -> None:
+    for slot in slots:
+        trie.label_counts[side, trie.labels[slot]] += _copies(trie, int64(slot), side)[2] == 0
+
+
+@inline
+def _insert(trie: Trie, slot: int, side: int, leaf: int) -> int:
     nodes = trie.nodes
     place, cut = _find_place(trie, slot, leaf)
     node = trie.free[NEXT_UNUSED]
@@ -181,9 +223,11 @@ def _insert(trie: Trie, slot: int, side: int, leaf: int) -> None:
     _hang(trie, child(nodes, place >> 1, place & 1), 2 * node + 1 - branch)
     _hang(trie, ~slot, 2 * node + branch)
     _hang(trie, node, place)
-    place = 2 * node + branch
+    place, steps = 2 * node + branch, 0
     while place >= 0:
-        place = _step_up(nodes, place, side, 1)
+        place, steps = _step_up(nodes, place, side, 1), steps + 1
+    _count_label(trie, slot, side, 1)
+    return steps
 
 
 @inline
@@ -211,16 +255,18 @@ def _find_leaves(trie: Trie, slots: Slots, pointers: Slots, walking: Slots) -> N
 @kernel
 def insert(
     trie: Trie, slots: Slots, side: int, in_order: bool, pointers: Slots, walking: Slots
-) -> None:
-    """Add points. If they are about in tree order, each starts from the one before.
+) -> int:
+    """Add points, and return how many counts changed.
 
+    If they are about in tree order, each starts from the one before.
     `pointers` and `walking` are scratch space, with an entry for each point that walks at once.
     """
-    together = len(pointers)
+    together, steps = len(pointers), 0
     if count(trie.nodes, STUB, 0, A) + count(trie.nodes, STUB, 0, B) == 0:
         _hang(trie, ~int64(slots[0]), 2 * STUB)
         _step_up(trie.nodes, 2 * STUB, side, 1)
-        slots = slots[1:]
+        _count_label(trie, int64(slots[0]), side, 1)
+        slots, steps = slots[1:], 1
     for position in range(len(slots)):
         if in_order and position:
             leaf = slots[position - 1]
@@ -229,20 +275,25 @@ def insert(
             if position % together == 0:
                 _find_leaves(trie, slots[position : position + together], pointers, walking)
             leaf = ~pointers[position % together]
-        _insert(trie, int64(slots[position]), side, int64(leaf))
+        steps += _insert(trie, int64(slots[position]), side, int64(leaf))
+    return steps
 
 
 @kernel
-def remove(trie: Trie, slots: Slots, side: int, places: Slots) -> None:
-    """Take points out. Their coordinates are not read, so they may have been overwritten."""
-    nodes = trie.nodes
+def remove(trie: Trie, slots: Slots, side: int, places: Slots) -> int:
+    """As `insert`. The points' coordinates are not read, so they may have been overwritten."""
+    nodes, steps = trie.nodes, 0
     for start in range(0, len(slots), len(places)):
         batch = slots[start : start + len(places)]
         left = len(batch)
         for lane in range(left):
-            places[lane] = trie.leaf_places[batch[lane]]
+            _count_label(trie, int64(batch[lane]), side, -1)
+            place = int64(trie.leaf_places[batch[lane]])
+            while cut_level(nodes, place >> 1) < SLOT_LEVELS:  # The next copy must see it gone.
+                place, steps = _step_up(nodes, place, side, -1), steps + 1
+            places[lane] = place
         while left:  # In turns, so that cache misses overlap.
-            turns, left = left, 0
+            turns, left, steps = left, 0, steps + left
             for turn in range(turns):
                 places[uint64(left)] = place = _step_up(nodes, int64(places[turn]), side, -1)
                 left += place >= 0
@@ -253,6 +304,7 @@ def remove(trie: Trie, slots: Slots, side: int, places: Slots) -> None:
                 _hang(trie, child(nodes, node, 1 - (place & 1)), int64(nodes[node, PLACE]))
                 nodes[node, PLACE] = trie.free[NEXT_UNUSED]
                 trie.free[NEXT_UNUSED] = node
+    return steps
 
 
 @kernel

@@ -74,8 +74,9 @@ def _square(point: Points, centre: Floats) -> float:
 @subroutine
 def _encode(point: Points, centre: Floats, pairs: NDArray[np.int32]) -> tuple[float, float]:
     square = _square(point, centre)
-    scale = math.sqrt(square) / _LENGTH
-    inverse = 1 / scale if square > 1e-300 else 0.0
+    # A smaller square has lost digits, so its code is shorter and its bounds are looser.
+    scale = math.sqrt(max(square, 1e-300)) / _LENGTH
+    inverse = 1 / scale
     pairs[(len(point) - 1) // 2] = 0
     code = pairs.view(np.int16)
     for axis in range(len(point)):

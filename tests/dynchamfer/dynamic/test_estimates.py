@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 import numpy as np
 import pytest
 
@@ -36,16 +38,16 @@ def test_the_same_seed_and_calls_give_the_same_answers(clouds, method):
         filled(dc.DynamicChamfer, *clouds, seed=seed).estimate(method=method) for seed in (1, 1, 2)
     )
     assert first == same != other
-    assert (first.oracle_calls, first.exact_oracle) == (200, True)
+    anchors_on_top = 16 * (method != "stratified")
+    assert (first.oracle_calls, first.exact_oracle) == (200 + anchors_on_top, True)
 
 
 @pytest.mark.parametrize("metric", METRICS)
-@pytest.mark.parametrize("symmetric", [False, True])
-def test_intervals_cover_and_are_not_much_too_wide(clouds, metric, symmetric):
-    a, b = with_outlier(clouds[0]), clouds[1]
-    values, low, high = estimates(a, b, 150, metric=metric, symmetric=symmetric, reduction="mean")
-    assert np.mean((low <= 1) & (high >= 1)) >= 0.9
-    assert np.median(high - low) / 2 < 4 * rms(values)
+def test_an_outlier_adds_no_width(clouds, metric):
+    """It is measured outright, and it enlarges the sum."""
+    a, b = clouds
+    clean, spoiled = (estimates(each, b, 15, metric=metric) for each in (a, with_outlier(a)))
+    assert np.median(spoiled[2] - spoiled[1]) < np.median(clean[2] - clean[1]) < 1
 
 
 def test_the_default_beats_the_others_and_an_outlier_ruins_uniform_sampling(clouds):
@@ -90,13 +92,61 @@ def test_rel_error_takes_fewer_calls_than_points_when_it_can(clouds):
     assert tight.low == tight.high == pytest.approx(dc.chamfer_distance(*clouds), rel=1e-6)
 
 
+class Recorder(dc.ExactOracle):
+    asked: ClassVar = []
+
+    def nearest(self, queries):
+        self.asked.append(queries)
+        return super().nearest(queries)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("rel_error", [0.05, 0.01, 1e-9])
+def test_rel_error_asks_about_no_point_twice(clouds, method, rel_error):
+    Recorder.asked.clear()
+    tracker = filled(dc.DynamicChamfer, *clouds, oracle=Recorder, seed=0)
+    calls = tracker.estimate(rel_error=rel_error, method=method).oracle_calls
+    asked = np.vstack(Recorder.asked)
+    assert calls == len(asked) == len(np.unique(asked, axis=0))
+
+
+def test_every_budget_is_kept(rng):
+    a, b = with_outlier(rng.standard_normal((150, 20))), rng.standard_normal((90, 20))
+    for dim in (2, 20):
+        tracker = filled(dc.DynamicChamfer, a[:, :dim], b[:, :dim], symmetric=True, seed=0)
+        for samples in range(2, 250):
+            found = tracker.estimate(samples)
+            assert min(samples, 241) - 2 <= found.oracle_calls <= samples
+            assert found.high < np.inf
+
+
+def test_your_own_method_sees_weights_that_match_its_draws(clouds):
+    a, b = clouds
+    tracker, views = filled(dc.DynamicChamfer, np.vstack([b[:5], a]), b, seed=0), []
+
+    def everything(view, samples):
+        views.append(view)
+        sides = dc.TreeProbe(tracker).cell_sides(view.ids)
+        np.testing.assert_allclose(view.weights(view.ids), sides / sides.sum())
+        assert (view.size, samples, len(view.draw(7))) == (5_005, 9, 7)
+        return view.measure(view.ids).sum()
+
+    found, truth = tracker.estimate(9, method=everything), dc.chamfer_distance(a, b)
+    assert (found.value, found.low, found.oracle_calls) == pytest.approx((truth, truth, 5_005))
+    assert tracker.estimate(method=lambda view, samples: 0).high >= truth
+    tracker.delete_b(tracker.ids_b[0])
+    with pytest.raises(RuntimeError, match="has changed"):
+        views[0].draw(1)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"samples": 0}, "samples must be from 1"),
         ({"samples": 9, "rel_error": 0.1}, "not both"),
         ({"rel_error": float("nan")}, "rel_error must lie"),
-        ({"rel_error": 0.1, "method": "uniform"}, "take no rel_error"),
+        ({"rel_error": 0.1, "method": print}, "takes samples, not rel_error"),
+        ({"method": lambda view, samples: np.nan}, "must return a finite number"),
         ({"confidence": 95}, "confidence must lie"),
         ({"method": "best"}, "method must be one of"),
     ],

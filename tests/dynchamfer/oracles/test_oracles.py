@@ -102,12 +102,59 @@ def test_a_miss_never_becomes_a_distance(rng, monkeypatch):
 
 def test_settings_trade_accuracy(rng):
     a, b = rng.standard_normal((2, 3_000, 32))
-    rough, fine = (
-        value_of(filled(dc.DynamicChamfer, a, b, oracle=dc.FaissIVF(nlist=50, nprobe=probes)))
-        for probes in (1, 50)
-    )
-    assert rough > 1.02 * fine
-    assert fine == pytest.approx(brute_force(a, b))
+    sums = []
+    for probes in (1, 50):
+        oracle = dc.FaissIVF(nlist=50, nprobe=probes)(32, "euclidean")
+        oracle.add(np.arange(len(b)), b)
+        sums.append(np.linalg.norm(a - b[oracle.nearest(a)], axis=1).sum())
+    assert sums[0] > 1.02 * sums[1]
+    assert sums[1] == pytest.approx(brute_force(a, b))
+
+
+ROUGH = [dc.FaissIVF(nprobe=1), dc.FaissHNSW(m=4, ef_construction=8, ef_search=4)]
+
+
+@pytest.mark.parametrize("oracle", ROUGH)
+@pytest.mark.parametrize("distinct", [40, 2_000])
+def test_near_copies_and_repeated_rows_are_not_far_off(rng, oracle, distinct):
+    """The near copies come after an audit of other points has passed, or failed."""
+    b = rng.standard_normal((distinct, 48)).repeat(2_000 // distinct, axis=0)
+    tracker = filled(dc.DynamicChamfer, 1e3 + b, b, oracle=oracle, seed=0)
+    assert not tracker.estimate().exact_oracle
+    tracker.move(tracker.ids_a, a := b + 0.1 * rng.standard_normal(b.shape))
+    truth = dc.chamfer_distance(a, b)
+    for found in (tracker.estimate(confidence=1 - 1e-6) for _ in range(3)):
+        assert found.low <= truth <= found.high
+        assert found.value == pytest.approx(truth, rel=0.1)
+
+
+class Farthest(dc.ExactOracle):
+    def __init__(self, dim, metric):
+        super().__init__(dim, metric)
+        self.exact = False
+
+    def nearest(self, queries):
+        return super().nearest(-queries)
+
+
+@pytest.mark.parametrize("oracle", [dc.Certified(3), Farthest, *ROUGH])
+def test_an_inexact_oracles_bias_is_inside_the_interval(rng, oracle):
+    a, b = rng.standard_normal((2, 2_000, 6))
+    tracker, truth = filled(dc.DynamicChamfer, a, b, oracle=oracle, seed=0), brute_force(a, b)
+    how = {"confidence": 1 - 1e-6}
+    targeted = tracker.estimate(rel_error=0.01, **how)
+    guaranteed = tracker.estimate_with_guarantee(0.01, **how)
+    for found in (tracker.estimate(**how), tracker.estimate(10**6), targeted, guaranteed):
+        assert found.low / (1 + 1e-12) <= truth <= found.high * (1 + 1e-12) < np.inf
+    assert (targeted.value, targeted.exact_oracle) == (pytest.approx(truth, rel=0.01), True)
+    assert guaranteed.exact_oracle != isinstance(oracle, dc.Certified)
+
+
+@pytest.mark.parametrize("scale", [1e-148, 1e-151, 1e-155])
+def test_the_exact_oracle_is_exact_where_squares_lose_digits(rng, scale):
+    a, b = scale * rng.random((2, 200, 17))
+    expected = pytest.approx(brute_force(a, b), rel=1e-9, abs=0)
+    assert value_of(filled(dc.DynamicChamfer, a, b)) == expected
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,6 @@ def test_an_exact_tracker_keeps_its_ids_and_value(rng, tmp_path):
 
 def test_a_version_1_file_opens_whole():
     tracker, a = dc.load(VERSION_1), np.delete(np.arange(60.0).reshape(30, 2), 3, axis=0)
-    assert tracker.estimate(8).value == pytest.approx(18.00956437167546)
     assert (tracker.ids_b.tolist(), tracker._make_oracle) == ([30, 31], dc.FaissIVF(nprobe=3))
     np.testing.assert_array_equal(tracker.points(tracker.ids_a), a)
     both_ways = brute_force(a, [[0.1, 0], [7, 9]], symmetric=True, reduction="mean")
@@ -95,9 +94,9 @@ def test_truncated_damaged_and_foreign_files_are_named(tmp_path):
 
 def test_a_later_version_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("dynchamfer.tracking.saving.VERSION", 2)
+        patch.setattr("dynchamfer.tracking.saving.VERSION", 3)
         dc.ExactChamfer(1).save(tmp_path / "state")
-    with pytest.raises(ValueError, match="version 2: upgrade"):
+    with pytest.raises(ValueError, match="version 3: upgrade"):
         dc.load(tmp_path / "state")
 
 

@@ -10,8 +10,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 import dynchamfer as dc
-from dynchamfer.dynamic.quadtree import subspace, trie
+from dynchamfer.dynamic.bounds import anchors
+from dynchamfer.dynamic.bounds.labels import AN_OCTAVE, LABELS
+from dynchamfer.dynamic.quadtree import trie
 from dynchamfer.dynamic.quadtree.grid import LOWEST_LEVEL
+from tests.dynchamfer.dynamic.bounds import assert_bounds_hold
 from tests.fixtures import METRICS, brute_force, nearest_distances
 
 SIDES, SEEDS = st.sampled_from("ab"), st.integers(0, 2**32)
@@ -128,11 +131,19 @@ class Updates(RuleBasedStateMachine):
             reached = direction.select(np.arange(len(own)))
             assert sorted(reached) == sorted(own)
             assert [side_of[slot] for slot in reached] == sorted(sides, reverse=True)
+            labels = tree.labels[own]
+            counted = np.bincount(labels[np.array(sides) > 0], minlength=LABELS)
+            assert (direction.label_counts == counted).all()
+            for octave in labels[:3] // AN_OCTAVE:
+                count = direction.anchors.octave_sizes[octave:].sum()
+                far = direction.anchors.from_octave(octave, count)
+                assert sorted(far) == sorted(own[labels // AN_OCTAVE >= octave])
+            assert_bounds_hold(direction)
 
 
 @pytest.fixture(autouse=True)
-def small_sets_get_a_subspace(monkeypatch):
-    monkeypatch.setattr(subspace, "FEWEST_POINTS", 75)
+def anchors_are_fitted_often(monkeypatch):
+    monkeypatch.setattr(anchors, "_LEAST_WAIT", 1)
 
 
 TestUpdates = Updates.TestCase
