@@ -111,7 +111,7 @@ bench: .venv/with-dev ## Time the library beside its peers
 	for peer in open3d point-cloud-utils; do \
 		$(INSTALL) $$peer 2>/dev/null || echo "$$peer did not install, and is left out"; \
 	done
-	$(BENCH) static wide exact steps scaling oracles losses interfaces coverage
+	$(BENCH) static wide exact steps scaling oracles many losses interfaces coverage
 
 bench-quick: .venv/with-dev ## The headline ratios alone
 	$(BENCH) quick

@@ -14,7 +14,7 @@ from experiments import options
 
 NAMES = (
     *("quick", "static", "wide", "exact", "steps", "scaling", "oracles", "coverage"),
-    *("interfaces", "losses"),
+    *("many", "interfaces", "losses"),
 )
 
 

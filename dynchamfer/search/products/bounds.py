@@ -14,13 +14,12 @@ from numpy.typing import NDArray
 from dynchamfer.compiled import simd
 from dynchamfer.compiled.casts import int64, uint64
 from dynchamfer.compiled.jit import inline, kernel, subroutine, summing_kernel
-from dynchamfer.core.inputs import Floats, Ids, Points, Slots
+from dynchamfer.core.inputs import Floats, Points, Slots
 from dynchamfer.core.metrics import pair_cost
-from dynchamfer.search.clouds import Joined
 from dynchamfer.search.products.tile import LANES, ROWS, multiply_tile
 
 _LENGTH = 32767.0
-_ROUNDING = 1e-9  # Covers float64's share of the error, at any legal dimension.
+ROUNDING = 1e-9  # Covers float64's share of the error, at any legal dimension.
 _CHUNK_BYTES = 1 << 19
 _CANDIDATES = 4096
 GROUP = 256
@@ -46,7 +45,6 @@ class Scratch(NamedTuple):
     floors: Floats
     candidates: Slots  # [candidate, (query, row)]
     candidate_floors: Floats
-    unused: Slots  # Takes the labels that nobody asked for.
 
 
 def new_scratch(dim: int) -> Scratch:
@@ -59,7 +57,6 @@ def new_scratch(dim: int) -> Scratch:
         simd.aligned_empty((ROWS, LANES), np.float64),
         np.empty((_CANDIDATES, 2), np.int32),
         np.empty(_CANDIDATES),
-        np.empty(GROUP, np.int32),
     )
 
 
@@ -107,7 +104,7 @@ def remove(codes: Codes, size: int, labels: Slots, rows: Slots) -> None:
 
 
 @inline
-def _pack(queries: Points, rows: Slots, centre: Floats, scratch: Scratch) -> None:
+def pack(queries: Points, rows: Slots, centre: Floats, scratch: Scratch) -> None:
     terms = scratch.terms
     for panel in range(-(-len(rows) // LANES)):
         for lane in range(LANES):
@@ -119,6 +116,7 @@ def _pack(queries: Points, rows: Slots, centre: Floats, scratch: Scratch) -> Non
             if query < len(rows):
                 scale, square = _encode(queries[rows[query]], centre, scratch.codes[lane])
                 terms[SCALE, query], terms[SQUARE, query] = scale, square
+                terms[_CEILING, query] = np.inf
         target = scratch.panels[panel]
         for lane in range(0, LANES, simd.SQUARE):
             for pair in range(0, len(target), simd.SQUARE):
@@ -126,11 +124,19 @@ def _pack(queries: Points, rows: Slots, centre: Floats, scratch: Scratch) -> Non
 
 
 @inline
-def _floors(codes: Codes, first_row: int, row: int, weights: Any, scratch: Scratch) -> Any:
+def product_slack(dim: int) -> int:
+    """Rounding moves a code by at most sqrt(dim) / 2, and so a product by at most this."""
+    return int(_LENGTH * math.sqrt(dim) + dim / 4) + 2
+
+
+@inline
+def row_floors(
+    codes: Codes, first_row: int, row: int, weights: Any, tile: NDArray[np.int32]
+) -> Any:
     """The lowest that each query's cost to a row can be, less |query|^2."""
     terms = codes.terms[uint64(first_row + row)]
-    products = simd.to_float64(simd.load(scratch.tile, (row,), LANES))
-    return simd.multiply_add(weights * terms[SCALE], products, terms[SQUARE] * (1 - _ROUNDING))
+    products = simd.to_float64(simd.load(tile, (row,), LANES))
+    return simd.multiply_add(weights * terms[SCALE], products, terms[SQUARE] * (1 - ROUNDING))
 
 
 @inline
@@ -143,18 +149,18 @@ def _nominate(
     ceilings = simd.load(scratch.terms, (_CEILING, panel * LANES), LANES)
     rows, least = min(ROWS, stop - first_row), ceilings
     for row in range(rows):
-        least = simd.minimum(_floors(codes, first_row, row, weights, scratch), least)
+        least = simd.minimum(row_floors(codes, first_row, row, weights, scratch.tile), least)
     hopeful = simd.bits(least < ceilings)
     if not hopeful:
         return found
     for row in range(rows):
         floors, terms = (
-            _floors(codes, first_row, row, weights, scratch),
+            row_floors(codes, first_row, row, weights, scratch.tile),
             codes.terms[first_row + row],
         )
         simd.store(scratch.floors, (row,), floors)
         tops = simd.multiply_add(weights, -2.0 * slack * terms[SCALE], floors)
-        ceilings = simd.minimum(tops + 2 * _ROUNDING * terms[SQUARE], ceilings)
+        ceilings = simd.minimum(tops + 2 * ROUNDING * terms[SQUARE], ceilings)
     for row in range(rows):
         lanes = simd.bits(simd.load(scratch.floors, (row,), LANES) <= ceilings) & hopeful
         while lanes:
@@ -188,37 +194,8 @@ def _recheck(
             cost = pair_cost(queries, int64(rows[query]), targets, int64(label), False)
             if cost < costs[query]:
                 nearest[query], costs[query] = label, cost
-                ceiling = cost * (1 + _ROUNDING) - terms[SQUARE, query] * (1 - _ROUNDING)
+                ceiling = cost * (1 + ROUNDING) - terms[SQUARE, query] * (1 - ROUNDING)
                 terms[_CEILING, query] = min(terms[_CEILING, query], ceiling) if cost else -np.inf
-
-
-@subroutine
-def _search_group(
-    codes: Codes,
-    span: tuple[int, int],
-    targets: Points,
-    queries: Points,
-    rows: Slots,
-    scratch: Scratch,
-    nearest: Slots,
-    costs: Floats,
-) -> None:
-    """Search a span of the codes for the queries that are packed in `scratch`."""
-    (start, stop), dim = span, queries.shape[1]
-    # Rounding moves a code by at most sqrt(dim) / 2, and so a product by at most this.
-    slack = int(_LENGTH * math.sqrt(dim) + dim / 4) + 2
-    chunk = ROWS * max(_CHUNK_BYTES // (2 * dim * ROWS), 1)
-    for query in range(len(rows)):
-        costs[query] = scratch.terms[_CEILING, query] = np.inf
-    found = 0
-    for first in range(start, stop, chunk):
-        for panel in range(-(-len(rows) // LANES)):
-            for first_row in range(first, min(first + chunk, stop), ROWS):
-                found = _nominate(codes, first_row, stop, panel, slack, scratch, found)
-                if found > _CANDIDATES - ROWS * LANES:
-                    _recheck(codes, targets, queries, rows, scratch, found, nearest, costs)
-                    found = 0
-    _recheck(codes, targets, queries, rows, scratch, found, nearest, costs)
 
 
 @kernel
@@ -233,27 +210,21 @@ def search(
     costs: Floats,
 ) -> None:
     """Find a label and a cost for each of `query_rows`, from the first `size` codes."""
-    for start in range(0, len(query_rows), GROUP):
-        part = slice(start, start + GROUP)
-        rows = query_rows[part]
-        _pack(queries, rows, codes.centre, scratch)
-        _search_group(codes, (0, size), targets, queries, rows, scratch, nearest[part], costs[part])
-
-
-@kernel
-def search_clouds(
-    codes: Codes,
-    targets: Joined,
-    chosen: Ids,
-    queries: Points,
-    query_rows: Slots,
-    scratch: Scratch,
-    costs: Floats,
-) -> None:
-    """`costs[j, query]` is to cloud `chosen[j]`. The codes are those of all rows, in order."""
+    dim = queries.shape[1]
+    slack = product_slack(dim)
+    chunk = ROWS * max(_CHUNK_BYTES // (2 * dim * ROWS), 1)
     for start in range(0, len(query_rows), GROUP):
         rows = query_rows[start : start + GROUP]
-        _pack(queries, rows, codes.centre, scratch)
-        for position, cloud in enumerate(chosen):
-            span, own = (targets.starts[cloud], targets.starts[cloud + 1]), costs[position][start:]
-            _search_group(codes, span, targets.points, queries, rows, scratch, scratch.unused, own)
+        pack(queries, rows, codes.centre, scratch)
+        best, lowest = nearest[start : start + GROUP], costs[start : start + GROUP]
+        for query in range(len(rows)):
+            lowest[query] = np.inf
+        found = 0
+        for first in range(0, size, chunk):
+            for panel in range(-(-len(rows) // LANES)):
+                for first_row in range(first, min(first + chunk, size), ROWS):
+                    found = _nominate(codes, first_row, size, panel, slack, scratch, found)
+                    if found > _CANDIDATES - ROWS * LANES:
+                        _recheck(codes, targets, queries, rows, scratch, found, best, lowest)
+                        found = 0
+        _recheck(codes, targets, queries, rows, scratch, found, best, lowest)

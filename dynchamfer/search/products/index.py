@@ -10,7 +10,7 @@ from dynchamfer.core.centre import robust_centre
 from dynchamfer.core.inputs import Floats, Ids, Points, Slots
 from dynchamfer.core.metrics import METRICS
 from dynchamfer.search.clouds import Cloud, Joined, Matches, room_for, whole
-from dynchamfer.search.products import bounds
+from dynchamfer.search.products import bounds, short_clouds
 from dynchamfer.search.products.bounds import GROUP, SQUARE, Codes
 from dynchamfer.search.products.tile import LANES, ROWS
 from dynchamfer.tracking.store import PointStore, grown
@@ -75,9 +75,9 @@ def search(codes: Codes, size: int, targets: Points, queries: Cloud) -> Matches:
 
 
 def fill_costs(codes: Codes, targets: Joined, chosen: Ids, queries: Points, costs: Floats) -> None:
-    """As `bounds.search_clouds`, on the calling thread."""
+    """As `short_clouds.search`, on the calling thread."""
     scratch = _scratch(queries.shape[1], threading.get_ident())
-    bounds.search_clouds(codes, targets, chosen, *whole(queries), scratch, costs)
+    short_clouds.search(codes, targets, chosen, whole(queries), scratch, costs)
 
 
 class ProductIndex:
