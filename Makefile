@@ -42,7 +42,7 @@ TRAIN := $(RUN) $(if $(filter-out 1,$(PROCESSES)),torch.distributed.run --standa
 then_plot = ; status=$$?; $(PLOT) $(1) && exit $$status
 
 .PHONY: help demo experiments window tradeoff ann workloads scaling bounds reconstruction loss-study stranded \
-	sheet plots lidar bench bench-quick bench-gpu bench-gpu-counts test-gpu \
+	sheet plots lidar bench bench-quick bench-embeddings bench-gpu bench-gpu-counts test-gpu \
 	test test-triton test-bounds-checked test-wheel always
 
 help: ## List the targets
@@ -115,6 +115,9 @@ bench: .venv/with-dev ## Time the library beside its peers
 
 bench-quick: .venv/with-dev ## The headline ratios alone
 	$(BENCH) quick
+
+bench-embeddings: .venv/with-dev .venv/with-embeddings ## Drift and MaxSim on real text; DATA has NLTK's brown
+	$(BENCH) embeddings
 
 bench-gpu: $(if $(GPU_PYTHON),,.venv/with-dev) ## Time the losses on a GPU; GPU_PYTHON skips .venv
 	$(GPU_RUN) benchmarks.gpu

@@ -26,7 +26,7 @@ class Race(NamedTuple):
 
 
 @contextmanager
-def _leaving_out(name: str) -> Iterator[None]:
+def leaving_out(name: str) -> Iterator[None]:
     try:
         yield
     except Unavailable as error:
@@ -36,12 +36,12 @@ def _leaving_out(name: str) -> Iterator[None]:
 
 def available(names: Iterable[str], folders: Folders) -> Iterator[tuple[str, Pair]]:
     for name in names:
-        with _leaving_out(name):
+        with leaving_out(name):
             yield name, datasets.load(name, folders)
 
 
 def available_shapes(name: str, folders: Folders) -> Iterator[shapes.Splits]:
-    with _leaving_out(name):
+    with leaving_out(name):
         yield shapes.load(name, folders, 2048)
 
 

@@ -1,12 +1,15 @@
-"""The example, and the docs' code and links."""
+"""The examples, and the docs' code and links."""
 
 import re
 from pathlib import Path
 
+import dask.array as da
 import numpy as np
 import pytest
+from distributed import Client
 
-from examples import lidar
+import dynchamfer as dc
+from examples import dask_array, lidar
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -34,3 +37,10 @@ def test_the_lidar_example_slides_its_map(tmp_path, capsys):
     lidar.main(tmp_path, 2, tmp_path / "map.png")
     assert re.findall(r"mean (\S+)", capsys.readouterr().out) == ["1.0000", "1.5000", "2.5000"]
     assert (tmp_path / "map.png").exists()
+
+
+def test_the_dask_example_adds_up_its_chunks(rng):
+    a, b = rng.random((2, 1000, 3))
+    with Client(n_workers=1, dashboard_address=None) as client:
+        total = dask_array.distance(client, da.from_array(a, chunks=(300, 3)), dc.Index(b))
+    assert total == pytest.approx(dc.chamfer_distance(a, b))

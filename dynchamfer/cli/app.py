@@ -123,6 +123,16 @@ def track(
     baselines: Annotated[
         bool, _option("Run the other methods too, and compare.", "--baselines")
     ] = False,
+    band: Annotated[
+        bool,
+        _option(
+            "Read from the window to A, and mark readings that chance does not explain.", "--band"
+        ),
+    ] = False,
+    false_alarms: Annotated[
+        float | None,
+        _option("With --band, the share of drift-free runs that alarm; 0.05 by default."),
+    ] = None,
     samples: Annotated[int, _option("Oracle calls an estimate; 200 by default.", min=2)] = 200,
     oracle: Annotated[
         str, _option("exact (the default), faiss-flat, faiss-ivf or faiss-hnsw.")
@@ -151,7 +161,50 @@ def track(
     inputs = sources.both(a, stream, each, {"header": header, "sample": sample, "seed": seed})
     definition = _definition(convention, metric, symmetric, reduction)
     plan = track.Plan(window, every, exact, baselines, samples, oracle, seed)
-    track.run(*inputs, definition, plan, csv, plot)
+    if band:
+        from dynchamfer.cli.band import run
+
+        run(*inputs, definition, plan, 0.05 if false_alarms is None else false_alarms, csv, plot)
+    elif false_alarms is not None:
+        raise typer.BadParameter("--false-alarms needs --band")
+    else:
+        track.run(*inputs, definition, plan, csv, plot)
+
+
+@app.command(epilog=_TWICE.replace(" --index,", ""))
+def score(
+    generated: Annotated[
+        Path,
+        typer.Argument(metavar="GENERATED", help="A folder of clouds, or a stack in one file."),
+    ],
+    reference: Annotated[
+        Path, typer.Argument(metavar="REFERENCE", help="Likewise: the real clouds.")
+    ],
+    convention: Convention = None,
+    metric: Annotated[
+        str | None, _option("sqeuclidean (the default), euclidean, cityblock or cosine.")
+    ] = None,
+    symmetric: Annotated[
+        bool | None, _option("Both directions (the default), or one.", "--symmetric/--directed")
+    ] = None,
+    reduction: Annotated[str | None, _option("mean (the default) or sum.")] = None,
+    as_json: Annotated[bool, _option("Print JSON.", "--json")] = False,
+    scheduler: Annotated[str, _option("The address of a Dask scheduler to run on.")] = "",
+    columns: Columns = None,
+    key: Key = None,
+    width: Width = None,
+    decimal: Decimal = None,
+    header: Header = None,
+    sample: Sample = None,
+    seed: Seed = 0,
+) -> None:
+    """MMD, coverage and 1-NNA of generated clouds, by pytorch3d's Chamfer distance by default."""
+    from dynchamfer.cli import score, sources
+
+    each = {"columns": columns, "key": key, "width": width, "decimal": decimal}
+    shared = {"header": header, "sample": sample, "seed": seed}
+    definition = _definition(convention, metric, False, reduction) | {"symmetric": symmetric}
+    score.run(*sources.both(generated, reference, each, shared), definition, as_json, scheduler)
 
 
 def main() -> None:

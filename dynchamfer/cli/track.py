@@ -58,6 +58,15 @@ class _Frames:
         return frame.points
 
 
+def reading_interval(stream: Path, arrivals: int, plan: Plan) -> int:
+    unit = "frames" if stream.is_dir() else "points"
+    if plan.window > arrivals:
+        raise ValueError(
+            f"{stream}: its {arrivals:,} {unit} cannot fill a window of {plan.window:,}"
+        )
+    return plan.every or (1 if stream.is_dir() else (arrivals - plan.window) // _MOST_READINGS + 1)
+
+
 def _methods(plan: Plan, options: dict[str, Any]) -> list[Method]:
     own = () if define(**options) == Definition() else tuple(options.items())
     names = ["exact" if plan.exact else "stratified"]
@@ -110,11 +119,7 @@ def run(
         metric.check(fixed.points, str(a.path))
         frames = _Frames(b, paths, a.path, fixed, metric)
         arrivals, unit = (frames, "frames") if folder else (frames[0], "points")
-        if plan.window > len(arrivals):
-            raise ValueError(
-                f"{b.path}: its {len(arrivals):,} {unit} cannot fill a window of {plan.window:,}"
-            )
-        every = plan.every or (1 if folder else (len(arrivals) - plan.window) // _MOST_READINGS + 1)
+        every = reading_interval(b.path, len(arrivals), plan)
         # The comparison of times follows the paper, which makes a call for each point.
         if isinstance(arrivals, _Frames) or plan.baselines:
             stream = sliding_window(fixed.points, arrivals, plan.window, every, ends=True)

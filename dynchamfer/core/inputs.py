@@ -99,7 +99,7 @@ def as_cloud(values: ArrayLike, name: str) -> Points:
 
 
 def check_channels_last(
-    first: Sequence[int], second: Sequence[int], names: Sequence[str], takes_lengths: bool = True
+    first: Sequence[int], second: Sequence[int], names: Sequence[str], remedy: str = ""
 ) -> None:
     """Refuse a batch of shape (clouds, dim, points), unless its partner shows that it is none."""
     for name, own, other in ((names[0], first, second), (names[1], second, first)):
@@ -108,7 +108,7 @@ def check_channels_last(
             raise ValueError(
                 f"{name} has shape {tuple(own)}, which looks channels-first. Transpose it with "
                 f"{name}.swapaxes(1, 2). If each cloud is {own[1]} points in {own[2]} "
-                f"dimensions, say so: give {f'{name}_lengths, or ' * takes_lengths}a list of clouds"
+                f"dimensions, say so: give {remedy or f'{name}_lengths, or a list of clouds'}"
             )
 
 

@@ -11,10 +11,12 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from dynchamfer.core.inputs import check_channels_last
 from dynchamfer.files import columns
 from dynchamfer.files.content import check_claim, check_size
 from dynchamfer.files.options import Options, Rows
 
+EVERY_CLOUD = -1  # As `Options.index`.
 _MOST_HEADER = 1 << 14  # NumPy refuses over 10,000 bytes.
 
 
@@ -61,6 +63,8 @@ def as_rows(array: Any, options: Options) -> Rows:
     """`array` may still be on disk."""
     shape: tuple[int, ...] = array.shape
     where: tuple[int, ...] = ()
+    if len(shape) == 3 and options.index == EVERY_CLOUD:
+        return _whole_stack(array, options)
     if len(shape) == 3:
         index = 0 if options.index is None and shape[0] == 1 else options.index
         if index is None or index >= shape[0]:
@@ -84,6 +88,16 @@ def as_rows(array: Any, options: Options) -> Rows:
             "(--columns all) if it is three vectors"
         )
     return from_matrix(values, options)
+
+
+def _whole_stack(array: Any, options: Options) -> Rows:
+    """Values of shape (clouds, n, dim), with one choice of columns for all."""
+    count, size, width = array.shape
+    check_size(count * size * width)
+    if options.columns is None:
+        check_channels_last(array.shape, array.shape, ("stack", "stack"), "--columns all")
+    rows = as_rows(np.asarray(array).reshape(count * size, width), options)
+    return rows._replace(values=rows.values.reshape(count, size, rows.values.shape[1]))
 
 
 def from_matrix(values: NDArray[Any], options: Options, xyz_first: bool = False) -> Rows:

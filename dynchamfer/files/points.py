@@ -187,6 +187,17 @@ def _checked(rows: Rows) -> tuple[Points, Ids]:
     return points, dropped
 
 
+def read_clouds(path: Path, **options: Any) -> list[PointFile]:
+    """Each cloud of an array of shape (clouds, n, dim), or the one of any other file."""
+    if suffix_of(path) not in (".npy", ".npz", ".h5", ".hdf5", ".pt"):
+        return [read_point_file(path, **options)]
+    chosen = Options(options.get("columns"), key=options.get("key"), index=arrays.EVERY_CLOUD)
+    with _reading(path, chosen) as rows:
+        points, dropped = _checked(rows)
+        clouds = points if points.ndim == 3 else [points]
+        return [PointFile(cloud, dropped, rows.names, rows.left_out) for cloud in clouds]
+
+
 def point_files(folder: Path) -> list[Path]:
     """The point files in and beneath a folder, less hidden ones. Frame 2 sorts before frame 10."""
 

@@ -55,7 +55,7 @@ class Stream:
         self._step += 1
 
 
-def _reading_steps(arrivals: int, window: int, interval: int, ends: bool) -> list[int]:
+def reading_steps(arrivals: int, window: int, interval: int, ends: bool) -> list[int]:
     extra = (window - 1, arrivals - 1) if ends else ()
     return sorted({*range(window + -window % interval, arrivals, interval), *extra})
 
@@ -63,7 +63,7 @@ def _reading_steps(arrivals: int, window: int, interval: int, ends: bool) -> lis
 def _slide(
     stream: Stream, arrivals: list[Update], window: int, interval: int, ends: bool = False
 ) -> Stream:
-    readings = set(_reading_steps(len(arrivals), window, interval, ends))
+    readings = set(reading_steps(len(arrivals), window, interval, ends))
     for step, arrival in enumerate(arrivals):
         updates = [arrival]
         if step >= window:
@@ -84,7 +84,7 @@ def sliding_window(a: Points, b: Any, window: int, interval: int, ends: bool = F
 
 def batched_window(a: Points, b: Points, window: int, interval: int) -> Stream:
     """The readings of `sliding_window` with `ends`, by as few calls as possible."""
-    steps = _reading_steps(len(b), window, interval, ends=True)
+    steps = reading_steps(len(b), window, interval, ends=True)
     cuts = sorted({step + 1 - back for step in steps for back in (0, window)})
     coming = deque(insertion(B, *batch) for batch in pairwise(cuts))
     present: deque[Update] = deque()

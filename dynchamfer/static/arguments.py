@@ -82,7 +82,7 @@ def as_pair(
         a, b = reversed(paired_by_name(b, a)) if type(b) is Index else paired_by_name(a, b)
     if lengths[0] is None and lengths[1] is None:
         shapes = getattr(a, "shape", ()), getattr(b, "shape", ())
-        check_channels_last(*shapes, names, takes_lengths=names == ("a", "b"))
+        check_channels_last(*shapes, names, "" if names == ("a", "b") else "a list of clouds")
     first = _argument(a, names[0], lengths[0])
     if b is a and lengths[1] is lengths[0]:
         return first, first._replace(name=names[1])

@@ -39,7 +39,7 @@ class Index:
         columns = names_of(tables[0]) if len(tables) else None
         (clouds,) = paired_by_name(clouds)
         shape = getattr(clouds, "shape", ())
-        check_channels_last(shape, shape, ("clouds", "clouds"), takes_lengths=False)
+        check_channels_last(shape, shape, ("clouds", "clouds"), "a list of clouds")
         given, is_batch = as_clouds(clouds, "clouds")
         if not is_batch:
             chosen.check(given, "clouds")

@@ -2,36 +2,23 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-import joblib
 import typer
 
 from datasets import LOADERS
 from datasets.pair import Pair
 from datasets.sources import Unavailable
 from dynchamfer.cli import app as reading
+from dynchamfer.cli.workers import workers
 from experiments import options
 from experiments.suites import choices, report
 from experiments.suites.runner import open_data, run_plan
 from experiments.suites.suite import Settings, Suite, loaders
 from experiments.tables import LEGEND, say
-
-
-@contextmanager
-def _workers(jobs: int, scheduler: str) -> Iterator[None]:
-    if not scheduler:
-        with joblib.parallel_config(n_jobs=jobs):
-            yield
-        return
-    from distributed import Client
-
-    with Client(scheduler), joblib.parallel_config("dask", n_jobs=-1):
-        yield
 
 
 def _run_data_set(
@@ -112,7 +99,7 @@ def _command(*titles: str) -> Callable[..., None]:
         grid = [(x, partial(known[x], folders), settings._replace(dataset=x)) for x in chosen]
         grid += [(x, load, settings) for x, load in own.items()]
         failures = []
-        with _workers(jobs, scheduler):
+        with workers(jobs, scheduler):
             for entry in grid:
                 failures += _run_data_set(suites, *entry, out, jobs > 1 or bool(scheduler))
         if len(failures) < len(grid):
