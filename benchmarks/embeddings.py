@@ -53,7 +53,7 @@ def _drift_rows(corpus: Path) -> Iterator[Row]:
         is_held = held_out_rows(_FIXED, _WINDOW, rng)
         index = dc.Index(fixed[~is_held], metric="cosine")
         held, stream = (index.nearest(each)[0] for each in (fixed[is_held], rows))
-        calm += (windows.means(stream) > drift_band(held, stream, windows, 0.05, rng)).any()
+        calm += any(windows.means(stream) > drift_band(held, stream, windows, 0.05, rng))
         for genre, vectors in others.items():
             distances = index.nearest(vectors)[0]
             for share in _SHARES:

@@ -52,7 +52,8 @@ def _model() -> tuple[Any, Any]:
 
 def token_vectors(texts: list[str], limits: list[int]) -> list[Vectors]:
     """For each text, a vector for each token up to its limit. Equal lengths need no padding."""
-    (tokenizer, network), found = _model(), {}
+    tokenizer, network = _model()
+    found: dict[int, Vectors] = {}
     tokens = [tokenizer.encode(text).ids[:most] for text, most in zip(texts, limits, strict=True)]
     lengths = np.array(list(map(len, tokens)))
     for length in tqdm(np.unique(lengths), "Embedding", leave=False, disable=None):
