@@ -2,6 +2,7 @@
 
 It keeps nothing between calls, and takes time and memory |A| |B| d: a few thousand points at most.
 `a` and `b` have shapes (|A|, d) and (|B|, d). Distances are l1, for which the bounds are proved.
+`shift` has shape (d,), and `rng` makes every random choice.
 
 >>> a, b, shift = np.array([[0.0], [1.0], [6.0]]), np.array([[0.0]]), np.array([0.5])
 >>> cell_sides(a, b, shift).tolist()
@@ -23,7 +24,11 @@ Array = NDArray[np.float64]
 
 
 class Cell(NamedTuple):
-    """A node of the quadtree: the cube of points x with floor((x + shift) / side) == place."""
+    """A node of the quadtree: the cube of points x with floor((x + shift) / side) == place.
+
+    >>> Cell(side=2.0, place=(0, 3)).place
+    (0, 3)
+    """
 
     side: float
     place: tuple[int, ...]
@@ -33,13 +38,21 @@ def random_shift(a: Array, b: Array, rng: Generator) -> Array:
     """Uniform over a cube whose side U, a power of two, exceeds every coordinate's size.
 
     The cube starts at U, so that every shifted coordinate is positive and one root holds them all.
+
+    >>> shift = random_shift(np.array([[3.0]]), np.array([[0.0]]), np.random.default_rng(0))
+    >>> 4 <= shift.item() < 8
+    True
     """
     largest = max(np.abs(a).max(), np.abs(b).max())
     return 2.0 ** np.frexp(largest)[1] * (1 + rng.random(a.shape[1]))
 
 
 def cells(points: Array, shift: Array, side: float) -> Array:
-    """Each point's cell in the grid of that side, as a row of whole numbers."""
+    """Each point's cell in the grid of that side, as a row of whole numbers.
+
+    >>> cells(np.array([[0.0], [6.0]]), np.array([0.5]), 2.0).tolist()
+    [[0.0], [3.0]]
+    """
     return np.floor((points + shift) / side)
 
 
@@ -47,6 +60,9 @@ def cell_sides(a: Array, b: Array, shift: Array) -> Array:
     """L(a): the side of the smallest cell that holds a and a point of B. There a is *matched*.
 
     It is 0 for a point that coincides with one of B.
+
+    >>> cell_sides(np.array([[0.0], [6.0]]), np.array([[0.0]]), np.array([0.5])).tolist()
+    [0.0, 8.0]
     """
     shifted = np.vstack([a, b]) + shift
     if not (np.isfinite(shifted) & (shifted >= 0)).all():
@@ -62,13 +78,21 @@ def cell_sides(a: Array, b: Array, shift: Array) -> Array:
 
 
 def gamma(a: Array, b: Array, shift: Array) -> dict[Cell, int]:
-    """gamma(v): how many points of A are matched at each cell v that has any."""
+    """gamma(v): how many points of A are matched at each cell v that has any.
+
+    >>> gamma(np.array([[5.0], [6.0]]), np.array([[0.0]]), np.array([0.5]))
+    {Cell(side=8.0, place=(0,)): 2}
+    """
     matched = zip(a, cell_sides(a, b, shift).tolist(), strict=True)
     return dict(Counter(_cell(point, shift, side) for point, side in matched if side))
 
 
 def tree_sampler(gammas: dict[Cell, int], rng: Generator) -> Cell:
-    """A cell v, with probability L(v) gamma(v) / W, where W is the sum of those weights."""
+    """A cell v, with probability L(v) gamma(v) / W, where W is the sum of those weights.
+
+    >>> tree_sampler({Cell(1.0, (0,)): 1, Cell(1024.0, (0,)): 9}, np.random.default_rng(0))
+    Cell(side=1024.0, place=(0,))
+    """
     weights = np.array([cell.side * count for cell, count in gammas.items()])
     return list(gammas)[rng.choice(len(gammas), p=weights / weights.sum())]
 
@@ -78,6 +102,10 @@ def node_sampler(a: Array, b: Array, shift: Array, cell: Cell, rng: Generator) -
 
     Those points fill the cell's children that hold no point of B. The walk goes down from there,
     and takes each child in proportion to its points of A.
+
+    >>> a, b, shift = np.array([[1.0], [6.0]]), np.array([[0.0]]), np.array([0.5])
+    >>> node_sampler(a, b, shift, Cell(8.0, (0,)), np.random.default_rng(0))
+    1
     """
     side = cell.side / 2
     inside = (cells(a, shift, cell.side) == cell.place).all(axis=1)
@@ -92,7 +120,12 @@ def node_sampler(a: Array, b: Array, shift: Array, cell: Cell, rng: Generator) -
 
 
 def estimate(a: Array, b: Array, shift: Array, samples: int, rng: Generator) -> float:
-    """The mean of NN(a) W / L(a) over draws with probability L(a) / W. It is unbiased."""
+    """The mean of NN(a) W / L(a) over draws with probability L(a) / W. It is unbiased.
+
+    >>> a, b, shift = np.array([[6.0]]), np.array([[0.0]]), np.array([0.5])
+    >>> estimate(a, b, shift, 10, np.random.default_rng(0))
+    6.0
+    """
     gammas, total = gamma(a, b, shift), 0.0
     weight = sum(cell.side * count for cell, count in gammas.items())
     for _ in range(samples if gammas else 0):
@@ -106,7 +139,12 @@ def estimate(a: Array, b: Array, shift: Array, samples: int, rng: Generator) -> 
 def median_estimate(
     a: Array, b: Array, shift: Array, samples: int, repeats: int, epsilon: float, rng: Generator
 ) -> float:
-    """The theorem's form: the median of repeated estimates, over 1 + epsilon / 2."""
+    """The theorem's form: the median of repeated estimates, over 1 + epsilon / 2.
+
+    >>> a, b, shift = np.array([[6.0]]), np.array([[0.0]]), np.array([0.5])
+    >>> median_estimate(a, b, shift, 10, 3, 0.4, np.random.default_rng(0))
+    5.0
+    """
     means = [estimate(a, b, shift, samples, rng) for _ in range(repeats)]
     return float(np.median(means)) / (1 + epsilon / 2)
 

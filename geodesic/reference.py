@@ -25,7 +25,13 @@ def _as_pair(x: ArrayLike, y: ArrayLike) -> tuple[Floats, Floats]:
 
 
 def knn_graph(z: Floats, k: int, fill: float, scale: float, undirected: bool) -> Floats:
-    """Equation 2, with entries capped at `fill`. Ties go to the lower index."""
+    """Equation 2, with entries capped at `fill`. Ties go to the lower index.
+
+    `z` has shape (n, D), the result (n, n), and the options are those of `geocd_loss`.
+
+    >>> knn_graph(np.array([[0.0], [1.0], [3.0]]), 1, 9.0, 1.0, False).tolist()
+    [[0.0, 1.0, 9.0], [1.0, 0.0, 9.0], [9.0, 2.0, 0.0]]
+    """
     squares = np.zeros((len(z), len(z)))
     for axis in z.T:
         squares += (axis[:, None] - axis[None, :]) ** 2
@@ -39,12 +45,21 @@ def knn_graph(z: Floats, k: int, fill: float, scale: float, undirected: bool) ->
 
 
 def add_hop(distances: Floats, graph: Floats) -> Floats:
-    """Equation 3: the min-plus product."""
+    """Equation 3: the min-plus product of two (n, n) matrices.
+
+    >>> graph = np.array([[0, 1, 9], [1, 0, 2], [9, 2, 0]])
+    >>> add_hop(graph, graph)[0].tolist()
+    [0, 1, 3]
+    """
     return np.minimum(distances, [(row[:, None] + graph).min(axis=0) for row in distances])
 
 
 def softmin(distances: Floats, temperature: float) -> Floats:
-    """Equation 4, for each row."""
+    """Equation 4, -T log(sum(exp(-d / T))), for each row.
+
+    >>> softmin(np.array([[2.0, np.inf]]), 1.0)
+    array([2.])
+    """
     return -temperature * logsumexp(-distances / temperature, axis=1)
 
 
@@ -62,6 +77,9 @@ def geodesic_distances(
     """The (N + M, N + M) matrix of shortest paths of at most `hops` edges, over `scale`.
 
     The rows of x come first. The options are those of `geocd_loss`.
+
+    >>> geodesic_distances([[0.0], [1.0]], [[3.0]], k=1, fill=9.0, scale=1.0)[2]
+    array([3., 2., 0.])
     """
     check_options(k, hops, fill, scale, 1.0, mask)
     x, y = _as_pair(x, y)
@@ -91,7 +109,7 @@ def geocd(
     mask: float | None = None,
     undirected: bool = False,
 ) -> float:
-    """Equation 5, for clouds of shape (N, D) and (M, D).
+    """Equation 5, for clouds of shape (N, D) and (M, D). The options are `geocd_loss`'s.
 
     >>> geocd([[0.0, 0.0]], [[0.3, 0.4]], scale=1.0)
     1.0

@@ -66,7 +66,7 @@ class DynamicChamfer(Tracker):
 
     Args:
         dim: Coordinates a point.
-        metric: "euclidean" (the default), "sqeuclidean" or "cityblock".
+        metric: "euclidean" (the default), "sqeuclidean", "cityblock" or "cosine".
         symmetric: Add the direction from B to A. False by default.
         reduction: "sum" (the default) or "mean", for each direction.
         convention: Another library's definition, in place of those three.

@@ -23,10 +23,14 @@ class Farthest(NamedTuple):
 
 
 class ExactChamfer(Tracker):
-    """Maintains CH(A, B) exactly. It takes the options of `chamfer_distance`.
+    """Maintains CH(A, B), the sum over a in A of the distance to the nearest b in B, exactly.
 
     In up to 8 dimensions an update costs about as much as the number of points whose neighbour it
     changes. Above that, the updates since the last reading are settled by matrix products.
+
+    Args:
+        dim: Coordinates a point.
+        metric, symmetric, reduction, convention: As for `chamfer_distance`.
 
     >>> tracker = ExactChamfer(2)
     >>> a = tracker.insert_a([[0, 0], [3, 4]])
