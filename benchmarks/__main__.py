@@ -14,7 +14,7 @@ from experiments import options
 
 NAMES = (
     *("quick", "static", "wide", "exact", "steps", "scaling", "oracles", "coverage"),
-    *("many", "embeddings", "interfaces", "losses"),
+    *("many", "embeddings", "interfaces", "losses", "surfaces"),
 )
 
 

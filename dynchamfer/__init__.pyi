@@ -7,6 +7,7 @@ from .exact.tracker import ExactChamfer as ExactChamfer
 from .files.points import PointFile as PointFile
 from .files.points import read_point_file as read_point_file
 from .files.points import read_points as read_points
+from .files.points import read_surface as read_surface
 from .files.trackers import load as load
 from .oracles.exact import Certified as Certified
 from .oracles.exact import ExactOracle as ExactOracle
@@ -22,3 +23,6 @@ from .static.matrix import pairwise as pairwise
 from .static.retrieval import nearest_clouds as nearest_clouds
 from .static.scores import GenerativeScores as GenerativeScores
 from .static.scores import generative_scores as generative_scores
+from .static.surface import Surface as Surface
+from .static.thinning import thin as thin
+from .static.thinning import voxel_means as voxel_means

@@ -14,17 +14,15 @@ def _option(text: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=text, show_default=False, **settings)
 
 
-Convention = Annotated[
-    str | None,
-    _option(
-        "Another library's definition: pytorch3d, kaolin, chamferdist, pcu, open3d, pdal or cd-l1."
-    ),
-]
+_CONVENTIONS = "pytorch3d, kaolin, chamferdist, pcu, open3d, pdal, cd-l1 or cd-l2"
+Convention = Annotated[str | None, _option(f"Another library's definition: {_CONVENTIONS}.")]
 Metric = Annotated[
     str | None, _option("euclidean (the default), sqeuclidean, cityblock or cosine.")
 ]
 Symmetric = Annotated[bool, _option("Add the direction from B to A.", "--symmetric")]
-Reduction = Annotated[str | None, _option("sum (the default) or mean.")]
+Reduction = Annotated[
+    str | None, _option("sum or mean; by default the sum, or for a surface the mean.")
+]
 Columns = Annotated[list[str] | None, _option("A table's coordinates: x,y,z or 0-2 or 1- or all.")]
 Key = Annotated[list[str] | None, _option("The array in an npz, HDF5 or pt file; a Parquet list.")]
 Index = Annotated[list[int] | None, _option("The cloud in a stack of clouds, from 0.")]
@@ -35,9 +33,11 @@ Header = Annotated[
     _option("Whether a first row of numbers names the columns.", "--header/--no-header"),
 ]
 Sample = Annotated[
-    int | None, _option("Draw so many points from a mesh's faces, by area.", "--sample-mesh")
+    int | None,
+    _option("Take so many points from a mesh's faces, and not its surface.", "--sample-mesh"),
 ]
-Seed = Annotated[int, _option("For all random draws; 0 by default.", min=0)]
+Vertices = Annotated[bool, _option("Take a mesh's vertices, and not its surface.", "--vertices")]
+Seed = Annotated[int | None, _option("For all random draws; 0 by default.", min=0)]
 Plot = Annotated[Path | None, _option("Write a picture: .png, .pdf or .svg.")]
 
 _TWICE = (
@@ -54,6 +54,12 @@ def _definition(
         "reduction": reduction,
         "convention": convention,
     }
+
+
+def _reading(header: bool | None, sample: int | None, vertices: bool, seed: int | None) -> Any:
+    if vertices and sample is not None:
+        raise ValueError("give --vertices or --sample-mesh, not both")
+    return {"header": header, "sample": sample, "faces": not vertices, "seed": seed}
 
 
 def _show_version(wanted: bool) -> None:
@@ -73,20 +79,38 @@ def overview(
 def distance(
     a: Annotated[Path, typer.Argument(metavar="A", help="A file or a folder: the prediction.")],
     b: Annotated[Path, typer.Argument(metavar="B", help="The same kind: the ground truth.")],
-    convention: Convention = None,
+    convention: Annotated[
+        list[str] | None, _option(f"Another library's definition, or several: {_CONVENTIONS}.")
+    ] = None,
     metric: Metric = None,
     symmetric: Symmetric = False,
     reduction: Reduction = None,
     threshold: Annotated[
-        float | None,
-        _option("For the F-score; by default 1% of B's box diagonal, or 0.02 for cosine."),
+        list[float] | None,
+        _option("For the F-score; by default 1% of B's box diagonal. May be repeated."),
     ] = None,
+    strict: Annotated[
+        bool, _option("A point at the threshold is not within it.", "--strict")
+    ] = False,
+    thin: Annotated[float | None, _option("Thin A until no two points are within this.")] = None,
+    voxel: Annotated[float | None, _option("Reduce both to means in cubes of this side.")] = None,
+    max_distance: Annotated[
+        float | None, _option("Sums, means and medians take only the distances below this.")
+    ] = None,
+    normals: Annotated[bool, _option("Add the normal consistency.", "--normals")] = False,
+    times: Annotated[float | None, _option("Multiply each Chamfer distance by this.")] = None,
+    surface_samples: Annotated[
+        int, _option("Points to draw from a surface; 100,000 by default.", min=1)
+    ] = 100_000,
+    jobs: Annotated[int, _option("Processes for a folder's pairs; 1 by default.", min=1)] = 1,
+    scheduler: Annotated[str, _option("A Dask scheduler's address, for those.")] = "",
     as_json: Annotated[bool, _option("Print JSON.", "--json")] = False,
     csv: Annotated[
         Path | None, _option("Write the results as a table, a row for each pair.")
     ] = None,
     per_point: Annotated[
-        Path | None, _option("Write each point's distance and neighbour as CSV.")
+        list[Path] | None,
+        _option("Write each point's distance: a .csv; or .ply, .las or .laz for A, and then B."),
     ] = None,
     plot: Plot = None,
     columns: Columns = None,
@@ -96,15 +120,28 @@ def distance(
     decimal: Decimal = None,
     header: Header = None,
     sample: Sample = None,
-    seed: Seed = 0,
+    vertices: Vertices = False,
+    seed: Seed = None,
 ) -> None:
-    """Chamfer distance, Hausdorff distance and F-score. Two folders are paired by file name."""
-    from dynchamfer.cli import distance, sources
+    """Chamfer, Hausdorff, F-score, accuracy and completeness. Folders are paired by file name."""
+    from dynchamfer.cli import distance, scoring, sources
 
     each = {"columns": columns, "key": key, "index": index, "width": width, "decimal": decimal}
-    inputs = sources.both(a, b, each, {"header": header, "sample": sample, "seed": seed})
-    definition = _definition(convention, metric, symmetric, reduction)
-    distance.run(*inputs, definition, threshold, distance.Outputs(as_json, csv, per_point, plot))
+    inputs = sources.both(a, b, each, _reading(header, sample, vertices, seed))
+    conventions: list[Any] = list(dict.fromkeys(convention or [])) or [None]
+    protocol = scoring.Protocol(
+        definitions=[_definition(each, metric, symmetric, reduction) for each in conventions],
+        thresholds=list(dict.fromkeys(threshold or [])),
+        strict=strict,
+        times=times,
+        thin=thin,
+        voxel=voxel,
+        max_distance=max_distance,
+        normals=normals,
+        surface_samples=surface_samples,
+    )
+    wanted = distance.Outputs(as_json, csv, per_point or [], plot)
+    distance.run(inputs, protocol, wanted, jobs, scheduler)
 
 
 @app.command(epilog=_TWICE)
@@ -118,7 +155,7 @@ def track(
         int | None, _option("Steps between readings; by default each frame, or 200 in all.", min=1)
     ] = None,
     exact: Annotated[
-        bool, _option("Keep the exact value in place of an estimate.", "--exact")
+        bool, _option("Keep the exact value even where an estimate costs less.", "--exact")
     ] = False,
     baselines: Annotated[
         bool, _option("Run the other methods too, and compare.", "--baselines")
@@ -133,10 +170,12 @@ def track(
         float | None,
         _option("With --band, the share of drift-free runs that alarm; 0.05 by default."),
     ] = None,
-    samples: Annotated[int, _option("Oracle calls an estimate; 200 by default.", min=2)] = 200,
+    samples: Annotated[
+        int | None, _option("Estimate, with so many oracle calls; 200 by default.", min=2)
+    ] = None,
     oracle: Annotated[
-        str, _option("exact (the default), faiss-flat, faiss-ivf or faiss-hnsw.")
-    ] = "exact",
+        str | None, _option("Estimate, with the oracle exact, faiss-flat, faiss-ivf or faiss-hnsw.")
+    ] = None,
     convention: Convention = None,
     metric: Metric = None,
     symmetric: Symmetric = False,
@@ -152,13 +191,14 @@ def track(
     decimal: Decimal = None,
     header: Header = None,
     sample: Sample = None,
-    seed: Seed = 0,
+    vertices: Vertices = False,
+    seed: Seed = None,
 ) -> None:
-    """Follow the distance from A to a window that slides over STREAM."""
+    """Follow the distances, both ways, between A and a window that slides over STREAM."""
     from dynchamfer.cli import sources, track
 
     each = {"columns": columns, "key": key, "index": index, "width": width, "decimal": decimal}
-    inputs = sources.both(a, stream, each, {"header": header, "sample": sample, "seed": seed})
+    inputs = sources.both(a, stream, each, _reading(header, sample, vertices, seed))
     definition = _definition(convention, metric, symmetric, reduction)
     plan = track.Plan(window, every, exact, baselines, samples, oracle, seed)
     if band:
@@ -196,13 +236,14 @@ def score(
     decimal: Decimal = None,
     header: Header = None,
     sample: Sample = None,
-    seed: Seed = 0,
+    vertices: Vertices = False,
+    seed: Seed = None,
 ) -> None:
     """MMD, coverage and 1-NNA of generated clouds, by pytorch3d's Chamfer distance by default."""
     from dynchamfer.cli import score, sources
 
     each = {"columns": columns, "key": key, "width": width, "decimal": decimal}
-    shared = {"header": header, "sample": sample, "seed": seed}
+    shared = _reading(header, sample, vertices, seed)
     definition = _definition(convention, metric, False, reduction) | {"symmetric": symmetric}
     score.run(*sources.both(generated, reference, each, shared), definition, as_json, scheduler)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from dynchamfer.cli import outputs, progress
-from dynchamfer.cli.sources import Source, aligned, left_out
+from dynchamfer.cli.sources import Source, aligned, check_no_surface, left_out
 from dynchamfer.cli.track import Plan, reading_interval
 from dynchamfer.core.definitions import Definition, define
 from dynchamfer.core.inputs import Floats, Ids
@@ -36,12 +36,14 @@ def _measure(
     a: Source, b: Source, paths: list[Path], metric: str, plan: Plan, rng: np.random.Generator
 ) -> _Stream:
     fixed, index = a.read(), None
+    check_no_surface(a.path, fixed)
     METRICS[metric].check(fixed.points, str(a.path))
     if len(fixed.points) < 2:
         raise ValueError(f"{a.path}: it has one point, and --band holds out some of them")
     distances, rows, dropped, ignored = [], [], len(fixed.dropped), list(fixed.left_out)
     for path in tqdm(paths, unit=" frames", leave=False, disable=len(paths) == 1 or None):
         frame = aligned((a.path, path), fixed, b.read(path))
+        check_no_surface(path, frame)
         METRICS[metric].check(frame.points, str(path))
         if index is None:
             window = plan.window * (len(frame.points) if b.path.is_dir() else 1)
@@ -122,7 +124,7 @@ def run(
     plot: Path | None,
 ) -> None:
     definition, folder = _definition(options, plan, rate), b.path.is_dir()
-    paths, rng = point_files(b.path) if folder else [b.path], np.random.default_rng(plan.seed)
+    paths, rng = point_files(b.path) if folder else [b.path], np.random.default_rng(plan.seed or 0)
     outputs.check([a.path, *paths], [csv], plot)
     with progress.compiling():
         stream = _measure(a, b, paths, definition.metric, plan, rng)

@@ -11,7 +11,12 @@ from dynchamfer.core.atomic import check_target, replacing
 _PICTURES = (".png", ".pdf", ".svg")
 
 
-def check(inputs: Iterable[Path], tables: Sequence[Path | None], picture: Path | None) -> None:
+def check(
+    inputs: Iterable[Path],
+    tables: Sequence[Path | None],
+    picture: Path | None,
+    clouds: Sequence[Path] = (),
+) -> None:
     """Refuse, before any work is done, what could not be written or would destroy something."""
     if picture and picture.suffix.lower() not in _PICTURES:
         raise ValueError(f"{picture}: a picture's name must end in {', '.join(_PICTURES)}")
@@ -19,7 +24,7 @@ def check(inputs: Iterable[Path], tables: Sequence[Path | None], picture: Path |
     for table in filter(None, tables):
         if table.suffix.lower() not in (".csv", ".txt", ""):
             raise ValueError(f"{table}: this output is CSV, so its name must end in .csv")
-    for path in filter(None, [*tables, picture]):
+    for path in filter(None, [*tables, picture, *clouds]):
         target = check_target(path)
         if any(target == other.resolve() or _same_file(target, other) for other in taken):
             raise ValueError(f"{path}: it is also an input or another output")

@@ -8,7 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from dynchamfer.cli import progress
-from dynchamfer.cli.sources import Source, aligned, left_out
+from dynchamfer.cli.sources import Source, aligned, check_no_surface, left_out
 from dynchamfer.cli.workers import workers
 from dynchamfer.core.metrics import METRICS, Metric
 from dynchamfer.files.points import PointFile, point_files, read_clouds
@@ -23,6 +23,7 @@ def _read(source: Source, metric: Metric) -> _Clouds:
     for path in tqdm(paths, "Reading", unit=" files", leave=False, delay=1, disable=None):
         clouds = read_clouds(path, **source.options)
         for number, cloud in enumerate(clouds):
+            check_no_surface(path, cloud)
             metric.check(cloud.points, f"{path}[{number}]" if len(clouds) > 1 else str(path))
             found.append((path, cloud))
     if len(found) == 1:

@@ -1,6 +1,6 @@
 """Fixed-width vectors for Numba kernels, lowered to portable LLVM vector instructions.
 
-`+ - *` and `< <= ==` work lane by lane, and the right-hand side may be a scalar.
+`+ - * /` and `< <= ==` work lane by lane, and the right-hand side may be a scalar.
 """
 
 import math
@@ -118,6 +118,7 @@ def _define_operator(function: Any, build: Build, *, gives_mask: bool = False) -
 _define_operator(operator.add, lambda builder, x, y: builder.fadd(x, y))
 _define_operator(operator.sub, lambda builder, x, y: builder.fsub(x, y))
 _define_operator(operator.mul, lambda builder, x, y: builder.fmul(x, y))
+_define_operator(operator.truediv, lambda builder, x, y: builder.fdiv(x, y))
 _define_operator(operator.lt, lambda builder, x, y: _compare(builder, "<", x, y), gives_mask=True)
 _define_operator(operator.le, lambda builder, x, y: _compare(builder, "<=", x, y), gives_mask=True)
 _define_operator(operator.eq, lambda builder, x, y: _compare(builder, "==", x, y), gives_mask=True)
@@ -239,6 +240,11 @@ def maximum(typer: Any, left: Any, right: Any) -> Any:
 @intrinsic
 def absolute(typer: Any, vector: Any) -> Any:
     return _lanewise(vector, (vector,), vector, lambda builder, v: _call_llvm(builder, "fabs", v))
+
+
+@intrinsic
+def sqrt(typer: Any, vector: Any) -> Any:
+    return _lanewise(vector, (vector,), vector, lambda builder, v: _call_llvm(builder, "sqrt", v))
 
 
 @intrinsic

@@ -50,6 +50,7 @@ CONVENTIONS = {
     "open3d": Definition("euclidean", True, "mean"),
     "pdal": Definition("sqeuclidean", True, "sum"),
     "cd-l1": Definition("euclidean", True, "mean", 0.5),
+    "cd-l2": Definition("sqeuclidean", True, "mean"),
 }
 
 # Made once, since checking takes as long as a search of small clouds.

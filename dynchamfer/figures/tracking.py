@@ -7,6 +7,8 @@ from matplotlib.axes import Axes
 
 from dynchamfer.figures.style import LOOKS
 
+WAYS = {"a_to_b": "From A to B: what is missing", "b_to_a": "From B to A: what is new"}
+
 
 def draw_values(axes: Axes, table: pd.DataFrame) -> None:
     """One run of each method. The first has its interval as a band."""
@@ -23,6 +25,15 @@ def draw_values(axes: Axes, table: pd.DataFrame) -> None:
             axes.fill_between(*band, color=look.color, alpha=0.2, linewidth=0, label="95% interval")
     axes.locator_params("x", integer=True)
     axes.set(xlabel="Step", ylabel="Chamfer distance")
+
+
+def draw_directions(panels: Any, rows: pd.DataFrame, ways: list[str]) -> None:
+    """One method's readings. Each direction gets its own scale, as they may differ widely."""
+    for axes, way in zip(panels, ways, strict=True):
+        own = {"value": rows[way], "low": rows[f"{way}_low"], "high": rows[f"{way}_high"]}
+        is_exact = (own["low"] == own["high"]).all()
+        draw_values(axes, rows.assign(**own, method="exact" if is_exact else rows["method"]))
+        axes.set_ylabel(WAYS[way])
 
 
 def draw_error(axes: Axes, table: pd.DataFrame) -> None:

@@ -1,4 +1,4 @@
-"""Cuts polygons and strips into triangles, and draws points from those."""
+"""Cuts polygons and strips into triangles."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -77,12 +77,3 @@ def triangulate(vertices: NDArray[Any], polygons: Polygons) -> Ids:
         alike = corners[starts[sizes == size, None] + np.arange(size)]
         parts += [alike] if size == 3 else _cut(vertices, alike)
     return np.concatenate(parts)
-
-
-def sample(vertices: NDArray[Any], triangles: Ids, count: int, seed: int) -> Floats:
-    import trimesh
-
-    mesh = trimesh.Trimesh(vertices, triangles, process=False)
-    if not 0 < mesh.area < np.inf:
-        raise ValueError(f"its faces have an area of {mesh.area}, so they cannot be sampled")
-    return trimesh.sample.sample_surface(mesh, count, seed=seed)[0]

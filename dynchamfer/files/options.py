@@ -17,6 +17,7 @@ class Options:
     key: str | None = None
     index: int | None = None
     width: int | None = None
+    normals: bool = False  # Read these in place of the points.
 
 
 class Polygons(NamedTuple):

@@ -24,13 +24,12 @@ class _Header(NamedTuple):
     axes: list[int]  # The fields x, y and z.
 
 
-def _parse_header(text: str) -> _Header:
+def _parse_header(text: str, names: list[str]) -> _Header:
     lines = {words[0]: words[1:] for words in map(str.split, text.lower().split("\n")) if words}
     fields = lines.get("fields") or lines.get("columns", [])
-    if any(fields.count(axis) != 1 for axis in "xyz"):
-        raise ValueError(
-            f"its fields are {' '.join(fields) or 'not named'}, without one x, y and z"
-        )
+    if any(fields.count(axis) != 1 for axis in names):
+        listed = " ".join(fields) or "not named"
+        raise ValueError(f"its fields are {listed}, without one each of {', '.join(names)}")
     kinds, sizes, counts = (
         lines.get(key, [usual] * len(fields))
         for key, usual in (("type", "f"), ("size", "4"), ("count", "1"))
@@ -45,7 +44,7 @@ def _parse_header(text: str) -> _Header:
         points or width * (height or 1),
         types,
         list(map(int, counts)),
-        list(map(fields.index, "xyz")),
+        list(map(fields.index, names)),
     )
     if min(header.counts) < 0 or any(header.counts[axis] != 1 for axis in header.axes):
         raise ValueError("its COUNT line does not give x, y and z one value each")
@@ -101,7 +100,8 @@ def read_pcd(path: Path, options: Options) -> Rows:
         raise ValueError(
             "it has no PCD header that ends in DATA ascii, binary or binary_compressed"
         )
-    header, body = _parse_header(decode(content[: end.start()])), content[end.end() :]
+    names = [f"normal_{axis}" if options.normals else axis for axis in "xyz"]
+    header, body = _parse_header(decode(content[: end.start()]), names), content[end.end() :]
     if (form := end[1].lower()) == b"ascii":
         return Rows(_from_text(body, header), is_scan=True)
     return Rows(_from_binary(body, header, form == b"binary_compressed"), is_scan=True)

@@ -44,6 +44,7 @@ class _Values(NamedTuple):
     values: NDArray[Any]
 
 
+_Axes = tuple[str, str, str]
 _Contents = tuple[NDArray[Any], Callable[[_Element, int], Polygons]]
 
 
@@ -125,7 +126,9 @@ def _read_mixed(body: memoryview, at: int, element: _Element) -> tuple[list[_Val
     return found, end
 
 
-def _from_binary(body: memoryview, elements: list[_Element], vertex: _Element) -> _Contents:
+def _from_binary(
+    body: memoryview, elements: list[_Element], vertex: _Element, names: _Axes
+) -> _Contents:
     found, at = {}, 0
     for element in elements:
         check_claim(element.records, (len(body) - at) // element.least, f"{element.name} records")
@@ -136,11 +139,13 @@ def _from_binary(body: memoryview, elements: list[_Element], vertex: _Element) -
         lengths, values = found[element.name][position]
         return Polygons(lengths, values.ravel())
 
-    axes = [found["vertex"][_position(vertex, axis)].values.reshape(-1) for axis in "xyz"]
+    axes = [found["vertex"][_position(vertex, axis)].values.reshape(-1) for axis in names]
     return np.stack(axes, axis=1), lists
 
 
-def _from_text(body: memoryview, elements: list[_Element], vertex: _Element) -> _Contents:
+def _from_text(
+    body: memoryview, elements: list[_Element], vertex: _Element, names: _Axes
+) -> _Contents:
     """Each record is a line."""
     lines = list(filter(str.strip, decode(bytes(body).rstrip(b"\0\x1a")).split("\n")))
     found, at = {}, 0
@@ -156,7 +161,7 @@ def _from_text(body: memoryview, elements: list[_Element], vertex: _Element) -> 
             rows = [row[1 + (int(row[0]) if each.length and row else 0) :] for row in rows]
         return faces.of_counted_words(rows)
 
-    axes = [_position(vertex, axis) for axis in "xyz"]
+    axes = [_position(vertex, axis) for axis in names]
     first_list = min(
         at for at, each in enumerate([*vertex.properties, None]) if not each or each.length
     )
@@ -176,7 +181,9 @@ def read_ply(path: Path, options: Options) -> Rows:
     if "vertex" not in named or len(named) < len(elements):
         raise ValueError("it has no vertices, or has two elements of one name")
     body = memoryview(content)[end.end() :]
-    vertices, lists = (_from_text if is_text else _from_binary)(body, elements, named["vertex"])
+    names = ("nx", "ny", "nz") if options.normals else ("x", "y", "z")
+    read = _from_text if is_text else _from_binary
+    vertices, lists = read(body, elements, named["vertex"], names)
 
     def polygons() -> Polygons:
         parts = []

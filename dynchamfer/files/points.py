@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from dynchamfer.core.blame import is_our_fault
 from dynchamfer.core.inputs import Ids, Points, as_count, as_floats, check_choice, check_coordinates
 from dynchamfer.files import (
     arrays,
-    faces,
     gltf,
     hdf5,
     las,
@@ -28,10 +27,11 @@ from dynchamfer.files import (
     tables,
     tensors,
 )
+from dynchamfer.files.columns import plain
 from dynchamfer.files.content import suffix_of
+from dynchamfer.files.faces import triangulate
 from dynchamfer.files.options import Columns, Options, Rows
-
-MAX_SAMPLE = 20_000_000
+from dynchamfer.static.surface import DEFAULT_SAMPLES, MAX_SAMPLES, MAX_SEED, Surface
 
 _Reader = Callable[[Path, Options], Rows]
 _TEXT_READERS: dict[str, _Reader] = {
@@ -70,20 +70,21 @@ class PointFile:
         dropped: The rows of a scan that are no points: those with no return, and withheld ones.
         names: The coordinates' names, if the file has them and the caller chose no columns.
         left_out: The columns that the reader took for no coordinates, by name or position.
+        faces: If asked for, and the file has any: triangles, as rows of the points.
+        normals: If asked for, one for each point.
+        is_sample: Whether the points were drawn from faces.
     """
 
     points: Points
     dropped: Ids
     names: tuple[str, ...] | None = None
     left_out: tuple[str, ...] = ()
+    faces: Ids | None = None
+    normals: Points | None = None
+    is_sample: bool = False
 
     def __iter__(self) -> Iterator[Any]:
         return iter((self.points, self.dropped))
-
-
-class Mesh(NamedTuple):
-    vertices: Points
-    triangles: Ids  # (faces, 3) rows of the vertices. A file of points alone has none.
 
 
 def read_point_file(
@@ -97,6 +98,8 @@ def read_point_file(
     width: int | None = None,
     sample: int | None = None,
     seed: int = 0,
+    faces: bool = False,
+    normals: bool = False,
 ) -> PointFile:
     """Read the points of a file, whose suffix gives its format.
 
@@ -112,20 +115,32 @@ def read_point_file(
         width: How many float32 values each point of a .bin file has.
         sample: Draw so many points from a mesh's faces, by area, in place of its vertices.
         seed: For those draws.
+        faces: Give a mesh's faces too, cut into triangles.
+        normals: Give the points' normals too, unless it gives faces. It is an error to have none.
     """
     if decimal is not None:
         check_choice(decimal, "decimal", (".", ","))
     index = None if index is None else as_count(index, "index", 0)
-    sample = None if sample is None else as_count(sample, "sample", 1, MAX_SAMPLE)
+    sample = None if sample is None else as_count(sample, "sample", 1, MAX_SAMPLES)
     width = None if width is None else as_count(width, "width", 1)
-    seed = as_count(seed, "seed", 0, 2**128)
-    with _reading(Path(path), Options(columns, header, decimal, key, index, width)) as rows:
-        if sample is not None and rows.faces and len(triangles := _triangles(rows)):
-            rows = Rows(faces.sample(rows.values, triangles, sample, seed))
+    seed = as_count(seed, "seed", 0, MAX_SEED)
+    file, options = Path(path), Options(columns, header, decimal, key, index, width)
+    with _reading(file, options) as rows:
+        polygons = rows.faces() if rows.faces and (faces or sample) else None
+        triangles = triangulate(rows.values, polygons) if polygons else np.empty((0, 3), np.int64)
         points, dropped = _checked(rows)
         if len(dropped):
             points = np.delete(points, dropped, axis=0)
-        return PointFile(points, dropped, rows.names, rows.left_out)
+        found = PointFile(points, dropped, rows.names, rows.left_out)
+        if len(triangles):
+            found = replace(found, faces=triangles - dropped.searchsorted(triangles))
+        if sample and found.faces is not None:
+            surface = Surface(points, found.faces, samples=sample, seed=seed)
+            own = surface.normals if normals else None
+            return PointFile(surface.cloud.points, dropped[:0], normals=own, is_sample=True)
+    if normals and found.faces is None:
+        return replace(found, normals=_read_normals(file, options, found))
+    return found
 
 
 def read_points(path: str | os.PathLike[str], **options: Any) -> Points:
@@ -133,12 +148,34 @@ def read_points(path: str | os.PathLike[str], **options: Any) -> Points:
     return read_point_file(path, **options).points
 
 
-def read_mesh(path: str | os.PathLike[str]) -> Mesh:
-    """The points that `read_points` gives, and the file's faces among them, cut into triangles."""
-    with _reading(Path(path), Options()) as rows:
-        triangles = _triangles(rows)
-        points, dropped = _checked(rows)
-        return Mesh(np.delete(points, dropped, axis=0), triangles - dropped.searchsorted(triangles))
+def read_surface(
+    path: str | os.PathLike[str], *, samples: int = DEFAULT_SAMPLES, seed: int = 0
+) -> Surface:
+    """The `Surface` of a PLY, OBJ, OFF, STL or glTF file. Polygons are cut into triangles."""
+    found = read_point_file(path, faces=True)
+    if found.faces is None:
+        raise ValueError(f"{path}: it has no faces. Read it with read_points")
+    return Surface(found.points, found.faces, samples=samples, seed=seed)
+
+
+def _read_normals(file: Path, options: Options, found: PointFile) -> Points:
+    """Each format's own place for them. One that is not finite becomes zero."""
+    suffix = suffix_of(file).removesuffix(".gz")
+    named = [name for name in found.left_out if re.fullmatch("(n|normals?)[xyz]", plain(name))]
+    if suffix in (".ply", ".pcd"):
+        options = replace(options, normals=True)
+    elif len(named) == 3 or suffix == ".xyzn":
+        options = replace(options, columns=sorted(named, key=plain) or "3-5")
+    elif suffix in (".npz", ".h5", ".hdf5", ".pt"):
+        options = replace(options, key="normals", columns=None)
+    else:
+        raise ValueError(f"{file}: it has no faces, and no normals named nx, ny and nz")
+    with _reading(file, options) as rows:
+        normals = as_floats(rows.values, "it")
+        if normals.shape != (len(found.points) + len(found.dropped), found.points.shape[1]):
+            raise ValueError(f"its normals have shape {normals.shape}, unlike its points")
+        normals[~np.isfinite(normals).all(axis=1)] = 0
+        return np.delete(normals, found.dropped, axis=0)
 
 
 @contextmanager
@@ -167,12 +204,6 @@ def _reading(file: Path, options: Options) -> Iterator[Rows]:
             raise ValueError(f"{file}: {error}") from None
         cause = f"{type(error).__name__}: {error}"
         raise ValueError(f"{file}: it is damaged, or is no {suffix} file ({cause})") from error
-
-
-def _triangles(rows: Rows) -> Ids:
-    return (
-        faces.triangulate(rows.values, rows.faces()) if rows.faces else np.empty((0, 3), np.int64)
-    )
 
 
 def _checked(rows: Rows) -> tuple[Points, Ids]:

@@ -30,6 +30,7 @@ class Method:
     oracle: str | OracleFactory = "exact"
     options: tuple[tuple[str, Any], ...] = ()  # Those that set a definition other than the default.
     estimator: Any = None
+    confidence: float = 0.95
 
     def __post_init__(self) -> None:
         if self.estimator is None:
@@ -52,7 +53,9 @@ class Method:
                 **options,
             )
             method = self.estimator or self.name
-            return tracker, lambda samples: tracker.estimate(samples, method=method)
+            return tracker, lambda samples: tracker.estimate(
+                samples, method=method, confidence=self.confidence
+            )
         exact = ExactChamfer(dim, **options) if self.name == "exact" else IncrementalScan(dim)
 
         def read(samples: int) -> Estimate:

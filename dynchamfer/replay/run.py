@@ -37,9 +37,10 @@ class _Player:
     def play(self, updates: list[Update]) -> float:
         """Make one call an update, and time the calls and the work that they put off."""
         calls: list[tuple[Callable[[Any], Any], dict[int, Any], int, Any]] = []
-        for inserts, side, start, stop in updates:
+        for update in updates:
+            inserts, side, start, _ = update
             if inserts:
-                rows = self._points[side][start if stop == start + 1 else slice(start, stop)]
+                rows = update.rows(self._points[side])
                 calls.append((self._inserts[side], self._ids[side], start, rows))
             else:
                 calls.append((self._deletes[side], self._ids[side], start, None))
@@ -53,8 +54,8 @@ class _Player:
         return perf_counter() - started
 
 
-def replay(stream: Stream, method: Method) -> Iterator[Reading]:
-    tracker, read = method.start(stream.points[0].shape[1])
+def replay(stream: Stream, method: Method, dim: int | None = None) -> Iterator[Reading]:
+    tracker, read = method.start(dim or stream.points[0].shape[1])
     player = _Player(tracker, stream.points)
     build_seconds = player.play(stream.build)
     for step, steps, updates in stream.rounds:

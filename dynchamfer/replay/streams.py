@@ -19,6 +19,10 @@ class Update(NamedTuple):
     start: int
     stop: int
 
+    def rows(self, points: Any) -> Points:
+        """One row comes alone: a point, or a whole frame."""
+        return points[self.start if self.stop == self.start + 1 else slice(self.start, self.stop)]
+
 
 def insertion(side: int, start: int, stop: int | None = None) -> Update:
     return Update(True, side, start, start + 1 if stop is None else stop)

@@ -65,7 +65,7 @@ def default_metric(metric: str | None, convention: str | None, a: Any, b: Any) -
     return first or second
 
 
-def _argument(values: Any, name: str, lengths: Any) -> Argument:
+def as_argument(values: Any, name: str, lengths: Any) -> Argument:
     if type(values) is not Index:
         values = values if lengths is None else without_padding(values, name, lengths)
         return Argument(name, *as_clouds(values, name))
@@ -83,7 +83,7 @@ def as_pair(
     if lengths[0] is None and lengths[1] is None:
         shapes = getattr(a, "shape", ()), getattr(b, "shape", ())
         check_channels_last(*shapes, names, "" if names == ("a", "b") else "a list of clouds")
-    first = _argument(a, names[0], lengths[0])
+    first = as_argument(a, names[0], lengths[0])
     if b is a and lengths[1] is lengths[0]:
         return first, first._replace(name=names[1])
-    return first, _argument(b, names[1], lengths[1])
+    return first, as_argument(b, names[1], lengths[1])

@@ -13,21 +13,24 @@ from dynchamfer.search.clouds import Cloud, Matches
 from dynchamfer.search.nearest import MOST_BOX_DIMS, find_nearest, find_nearest_each
 from dynchamfer.static.arguments import Argument, as_collections, as_pair, default_metric
 from dynchamfer.static.batches import check_dims
-from dynchamfer.static.comparison import Comparison, chamfer_of
+from dynchamfer.static.comparison import Comparison, Surfaces, chamfer_of, for_sources
 from dynchamfer.static.index import Index
 from dynchamfer.static.matrix import matrix
+from dynchamfer.static.surface import Surface
+from dynchamfer.static.surface_pairs import has_surface, search_surfaces
 
 # A type checker takes an array of unknown shape for one cloud.
-type _OneCloud = np.ndarray[tuple[int, int], Any] | Sequence[Sequence[float]]
+type _OneCloud = np.ndarray[tuple[int, int], Any] | Sequence[Sequence[float]] | Surface
+type _Input = ArrayLike | Surface | Sequence[ArrayLike | Surface]
 
 
 @overload
 def chamfer_distance(a: _OneCloud, b: _OneCloud, **options: Any) -> float: ...
 @overload
-def chamfer_distance(a: ArrayLike, b: ArrayLike, **options: Any) -> float | Floats: ...
+def chamfer_distance(a: _Input, b: _Input, **options: Any) -> float | Floats: ...
 def chamfer_distance(  # type: ignore[misc]
-    a: ArrayLike,
-    b: ArrayLike,
+    a: _Input,
+    b: _Input,
     *,
     metric: str | None = None,
     symmetric: bool | None = None,
@@ -41,10 +44,11 @@ def chamfer_distance(  # type: ignore[misc]
     Args:
         a, b: Clouds of shape (n, dim) and (m, dim). Either may be a batch: an array of shape
             (clouds, n, dim), or a list of clouds of any sizes. One cloud meets each of a batch.
-            An `Index` stands for its cloud or batch.
+            An `Index` stands for its cloud or batch. A `Surface` may stand for any cloud.
         metric: "euclidean" (the default), "sqeuclidean", "cityblock" or "cosine".
         symmetric: Add the direction from B to A. False by default.
-        reduction: "sum" (the default) or "mean", for each direction.
+        reduction: "sum" (the default) or "mean", for each direction. Where a surface's samples
+            are a source, the default is the mean.
         convention: Another library's definition, such as "pytorch3d", in place of those three.
         a_lengths, b_lengths: Each cloud's number of points in a padded batch.
 
@@ -57,8 +61,15 @@ def chamfer_distance(  # type: ignore[misc]
     12.5
     """
     definition = define(default_metric(metric, convention, a, b), symmetric, reduction, convention)
-    first, second = as_pair(a, b, (a_lengths, b_lengths))
-    chosen = METRICS[definition.metric]
+    chosen, lengths = METRICS[definition.metric], (a_lengths, b_lengths)
+    if has_surface(a) or has_surface(b):
+
+        def total(found: list[Matches], surfaces: Surfaces) -> float:
+            own = for_sources(definition, not (reduction or convention), surfaces)
+            return chamfer_of([matches.costs for matches in found], own)
+
+        return _as_result(search_surfaces((a, b), lengths, chosen, definition.symmetric, total))
+    first, second = as_pair(a, b, lengths)
     if first.is_batch != second.is_batch and (
         _suits_matrix(first, second) or _suits_matrix(second, first)
     ):
@@ -67,17 +78,20 @@ def chamfer_distance(  # type: ignore[misc]
     def finish(found: list[Matches]) -> float:
         return chamfer_of([matches.costs for matches in found], definition)
 
-    values = _search_pairs(first, second, chosen, definition.symmetric, finish)
+    return _as_result(_search_pairs(first, second, chosen, definition.symmetric, finish))
+
+
+def _as_result(values: float | list[float]) -> float | Floats:
     return values if type(values) is float else np.array(values, np.float64)
 
 
 @overload
 def compare(a: _OneCloud, b: _OneCloud, **options: Any) -> Comparison: ...
 @overload
-def compare(a: ArrayLike, b: ArrayLike, **options: Any) -> Comparison | list[Comparison]: ...
+def compare(a: _Input, b: _Input, **options: Any) -> Comparison | list[Comparison]: ...
 def compare(  # type: ignore[misc]
-    a: ArrayLike,
-    b: ArrayLike,
+    a: _Input,
+    b: _Input,
     *,
     metric: str | None = None,
     a_lengths: ArrayLike | None = None,
@@ -96,8 +110,14 @@ def compare(  # type: ignore[misc]
     (array([0., 5.]), 5.0, 0.5)
     """
     name = define(default_metric(metric, None, a, b), None, None, None).metric
-    pair = as_pair(a, b, (a_lengths, b_lengths))
-    return _search_pairs(*pair, METRICS[name], True, lambda found: Comparison(name, *found))
+    lengths = a_lengths, b_lengths
+
+    def finish(found: list[Matches], surfaces: Surfaces = (None, None)) -> Comparison:
+        return Comparison(name, found[0], found[1], surfaces)
+
+    if has_surface(a) or has_surface(b):
+        return search_surfaces((a, b), lengths, METRICS[name], True, finish)
+    return _search_pairs(*as_pair(a, b, lengths), METRICS[name], True, finish)
 
 
 def _search_pairs[Result](

@@ -22,6 +22,9 @@ def test_distance_prints_each_measure_with_its_definition(command):
         "Chamfer 30 sum of squared Euclidean distances from A to B, plus that from B to A",
         "Hausdorff 5 largest nearest distance, either way",
         "F-score 0.5 within 1: precision 1, recall 0.333333",
+        "Accuracy 0.5 mean distance from A to B; median 0.5",
+        "Completeness 2.333333333 mean distance from B to A; median 2",
+        "Hausdorff 95% 4.7 the larger of the two 95th percentiles",
     ]
 
 
@@ -64,7 +67,10 @@ def test_track_follows_the_window(command, rng, options):
     table = pd.read_csv(io.StringIO(output))
     assert table["step"].tolist() == [9, 14, 21, 28, 35, 39]
     expected = [brute_force(a, stream[step - 9 : step + 1]) for step in table["step"]]
-    np.testing.assert_allclose(table["value"], expected)
+    np.testing.assert_allclose(table[["value", "a_to_b"]].T, [expected] * 2)
+    back = [brute_force(stream[step - 9 : step + 1], a) for step in table["step"]]
+    np.testing.assert_allclose(table["b_to_a"], back)
+    assert set(table["method"]) == {"stratified" if "oracle" in options else "exact"}
 
 
 @pytest.mark.parametrize("options", [{}, {"metric": "cityblock"}])

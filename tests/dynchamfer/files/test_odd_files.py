@@ -12,7 +12,6 @@ import pandas as pd
 import pytest
 
 import dynchamfer as dc
-from dynchamfer.files.points import read_mesh
 from tests.dynchamfer.files import mutations
 from tests.dynchamfer.files.writers import WRITERS
 
@@ -153,8 +152,8 @@ AREAS = {
 
 @pytest.mark.parametrize("name", AREAS)
 def test_faces_cover_their_polygons_and_keep_their_side(save, name):
-    vertices, triangles = read_mesh(save(name, AREAS[name][0]))
-    a, b, c = vertices[triangles.T]
+    surface = dc.read_surface(save(name, AREAS[name][0]))
+    a, b, c = surface.vertices[surface.faces.T]
     areas = np.cross(b - a, c - a)[:, 2] / 2
     assert areas.sum() == abs(areas).sum() == AREAS[name][1]
 

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import dynchamfer as dc
-from dynchamfer.files.points import read_mesh
 from tests.dynchamfer.files.writers import MESHES, WRITERS, random_mesh
 
 
@@ -15,9 +14,9 @@ def test_every_format_gives_back_what_was_written(tmp_path, rng, name):
         points, triangles = random_mesh(rng, size)
         WRITERS[name](tmp_path / name, points, triangles)
         np.testing.assert_array_equal(dc.read_points(tmp_path / name), points)
-        mesh = read_mesh(tmp_path / name)
-        np.testing.assert_array_equal(mesh.vertices, points)
-        np.testing.assert_array_equal(mesh.triangles, triangles[: None if name in MESHES else 0])
+        mesh = dc.read_point_file(tmp_path / name, faces=True)
+        np.testing.assert_array_equal(mesh.points, points)
+        np.testing.assert_array_equal(mesh.faces, triangles if name in MESHES else None)
 
 
 @pytest.mark.parametrize("rows", [20, 2000])

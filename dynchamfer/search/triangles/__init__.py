@@ -1,0 +1,1 @@
+"""The exact distance from points to triangles, through the tree of boxes."""
