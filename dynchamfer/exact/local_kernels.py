@@ -84,12 +84,7 @@ def _read_new_leaves(tree: Boxes, radii: Radii, costs: Floats) -> None:
 
 @allocating_kernel
 def restructure(
-    side: Side,
-    costs: Floats,
-    points: Points,
-    removed: Slots,
-    added: Slots,
-    departed: Floats,
+    side: Side, costs: Floats, points: Points, removed: Slots, added: Slots, departed: Floats
 ) -> bool:
     """Update one side's tree, noting where the removed points were. False if it is out of room."""
     tree, places, radii = side
@@ -179,15 +174,9 @@ def _spread_each(tree: Boxes, radii: Radii, places: Slots) -> None:
 
 @subroutine
 def _search_anew(
-    matching: Matching,
-    side: int,
-    own: Side,
-    targets: Boxes,
-    places: Slots,
-    l1: bool,
-    scratch: Scratch,
+    matching: Matching, side: int, own: Side, targets: Boxes, places: Slots, l1: bool, room: Scratch
 ) -> None:
-    sources, radii, block, walk = own.tree, own.radii, scratch.block, scratch.walk
+    sources, radii, block, walk = own.tree, own.radii, room.block, room.walk
     for start in range(0, len(places), LEAF):
         part = places[start : start + LEAF]
         for lane in range(len(part)):

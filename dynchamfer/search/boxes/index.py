@@ -38,7 +38,7 @@ def beats(seconds: float, tree: Boxes, queries: Boxes, l1: bool, matches: Matche
     allowed = seconds / visit * _TRIAL_LEAVES / leaves
     for trial in range(_TRIAL_LEAVES):
         leaf = (2 * trial + 1) * leaves // (2 * _TRIAL_LEAVES)
-        allowed -= search_leaves(tree, queries, (leaf, leaf + 1), l1, 1.0, *matches)
+        allowed -= search_leaves(tree, queries, (leaf, leaf + 1), l1, 1.0, matches)
         if allowed < 0:
             return False
     return True
@@ -48,7 +48,7 @@ def search(tree: Boxes, queries: Boxes, l1: bool, matches: Matches, slack: float
     """Fill `matches` at the queries' labels. False if float32 lacked the range."""
 
     def work(start: int, stop: int) -> int:
-        return search_leaves(tree, queries, (start, stop), l1, slack, *matches)
+        return search_leaves(tree, queries, (start, stop), l1, slack, matches)
 
     return all(run_ranges(work, queries.used.item(LEAVES), search_seconds(queries)))
 

@@ -34,6 +34,15 @@ class Found(NamedTuple):
     costs: Floats
 
 
+class _Walked(NamedTuple):
+    """A block of queries, and what their walk left."""
+
+    block: Points
+    rows: Slots
+    walk: Walk
+    ranks: Ranks
+
+
 @kernel
 def _suits_float32(bounds: Points) -> bool:
     largest = 0.0
@@ -74,21 +83,12 @@ def _displace(nearest: Slots, costs: Floats, label: int, cost: float) -> None:
 
 
 @inline
-def _settle_clear(
-    tree: Boxes,
-    block: Points,
-    rows: Slots,
-    lanes: int,
-    walk: Walk,
-    ranks: Ranks,
-    found: Found,
-    dim: int,
-    l1: bool,
-) -> int:
+def _settle_clear(tree: Boxes, done: _Walked, lanes: int, found: Found, dim: int, l1: bool) -> int:
     """Answer the queries that have just k points under their limit, and give the other lanes.
 
     No branch here depends on a cost, so none is mispredicted.
     """
+    block, rows, walk, ranks = done
     limits, k = simd.load(walk.costs, (0,), LEAF), found.nearest.shape[1]
     counts = simd.full(block, 0, LEAF)
     own_rows = simd.load(rows, (0,), LEAF) if len(ranks.costs) > k else simd.full(rows, -1, LEAF)
@@ -117,18 +117,9 @@ def _settle_clear(
 
 
 @subroutine
-def _settle_ties(
-    tree: Boxes,
-    block: Points,
-    rows: Slots,
-    lanes: int,
-    walk: Walk,
-    ranks: Ranks,
-    found: Found,
-    dim: int,
-    l1: bool,
-) -> None:
+def _settle_ties(tree: Boxes, done: _Walked, lanes: int, found: Found, dim: int, l1: bool) -> None:
     """Give each point that the walk met to the queries whose final limit it is under."""
+    block, rows, walk, ranks = done
     limits, k, filled = simd.load(walk.costs, (0,), LEAF), found.nearest.shape[1], walk.places
     own = len(ranks.costs) > k
     for place in ranks.met[1 : ranks.met[0] + 1]:
@@ -152,22 +143,19 @@ def _settle_ties(
 def _search_leaf(
     tree: Boxes, queries: Boxes, leaf: int, walk: Walk, ranks: Ranks, l1: bool, found: Found
 ) -> None:
-    block, rows, count = (
-        queries.leaves[leaf],
-        queries.labels[leaf],
-        int64(queries.leaf_info[leaf, SIZE]),
-    )
+    block, count = queries.leaves[leaf], int64(queries.leaf_info[leaf, SIZE])
+    done = _Walked(block, queries.labels[leaf], walk, ranks)
     begin(walk)  # `places` is -1 for each query, and serves as its last filled column.
     start, width = 0, count
     while start < count:
         width = search_run(tree, block, start, min(width, count - start), walk, ranks, l1, 1.0)
         lanes, start = ((1 << width) - 1) << start, start + width
         if len(block) == 3 and not l1:
-            lanes = _settle_clear(tree, block, rows, lanes, walk, ranks, found, 3, False)
+            lanes = _settle_clear(tree, done, lanes, found, 3, False)
         else:
-            lanes = _settle_clear(tree, block, rows, lanes, walk, ranks, found, len(block), l1)
+            lanes = _settle_clear(tree, done, lanes, found, len(block), l1)
         if lanes:
-            _settle_ties(tree, block, rows, lanes, walk, ranks, found, len(block), l1)
+            _settle_ties(tree, done, lanes, found, len(block), l1)
 
 
 @allocating_kernel
@@ -184,11 +172,8 @@ def search(queries: Trees, targets: Trees, l1: bool, found: Found) -> None:
 
     If both are the same cloud, a point is left out of its own row.
     """
-    tree, blocks, ranks = (
-        targets.targets,
-        queries.queries,
-        found.nearest.shape[1] + (queries is targets),
-    )
+    tree, blocks = targets.targets, queries.queries
+    ranks = found.nearest.shape[1] + (queries is targets)
 
     def work(start: int, stop: int) -> None:
         _search_leaves(tree, blocks, start, stop, new_ranks(tree, ranks), l1, found)

@@ -14,6 +14,7 @@ from dynchamfer.core.inputs import Floats, Ids, Points, Slots
 from dynchamfer.core.metrics import add_axis, ordered_cost
 from dynchamfer.search.boxes.ranks import Ranks, enter, forget, limits
 from dynchamfer.search.boxes.tree import DEEPEST, FANOUT, LEAF, SIZE, STUB, Boxes
+from dynchamfer.search.clouds import Matches
 
 NOT_FOUND = -1
 _GAP, _ORDER = 0, 1
@@ -244,9 +245,7 @@ def search_block(
 
 
 @subroutine
-def _report(
-    tree: Boxes, queries: Boxes, leaf: int, walk: Walk, l1: bool, nearest: Slots, costs: Floats
-) -> bool:
+def _report(tree: Boxes, queries: Boxes, leaf: int, walk: Walk, l1: bool, matches: Matches) -> bool:
     block, trusted = queries.leaves[leaf], True
     for lane in range(queries.leaf_info[leaf, SIZE]):
         if walk.places[lane] == NOT_FOUND:
@@ -255,19 +254,13 @@ def _report(
         cost = ordered_cost(block[:, lane], tree.leaves[found, :, place], len(block), l1)
         trusted &= (cost == 0) | (cost > _FLOAT32_TINY) | (block.itemsize == 8)
         label = uint32(queries.labels[leaf, lane])
-        nearest[label], costs[label] = tree.labels[found, place], cost
+        matches.rows[label], matches.costs[label] = tree.labels[found, place], cost
     return trusted
 
 
 @allocating_kernel
 def search_leaves(
-    tree: Boxes,
-    queries: Boxes,
-    leaves: tuple[int, int],
-    l1: bool,
-    slack: float,
-    nearest: Slots,
-    costs: Floats,
+    tree: Boxes, queries: Boxes, leaves: tuple[int, int], l1: bool, slack: float, found: Matches
 ) -> int:
     """Answer a range of the query tree's leaves, by label.
 
@@ -276,7 +269,7 @@ def search_leaves(
     walk = new_walk(tree)
     for leaf in range(leaves[0], leaves[1]):
         search_block(tree, queries.leaves[leaf], queries.leaf_info[leaf, SIZE], walk, l1, slack)
-        if not _report(tree, queries, leaf, walk, l1, nearest, costs):
+        if not _report(tree, queries, leaf, walk, l1, found):
             return 0
     return walk.visits[0]
 

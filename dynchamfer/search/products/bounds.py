@@ -16,6 +16,7 @@ from dynchamfer.compiled.casts import int64, uint64
 from dynchamfer.compiled.jit import inline, kernel, subroutine, summing_kernel
 from dynchamfer.core.inputs import Floats, Points, Slots
 from dynchamfer.core.metrics import pair_cost
+from dynchamfer.search.clouds import Cloud, Matches
 from dynchamfer.search.products.tile import LANES, ROWS, multiply_tile
 
 _LENGTH = 32767.0
@@ -154,10 +155,8 @@ def _nominate(
     if not hopeful:
         return found
     for row in range(rows):
-        floors, terms = (
-            row_floors(codes, first_row, row, weights, scratch.tile),
-            codes.terms[first_row + row],
-        )
+        floors = row_floors(codes, first_row, row, weights, scratch.tile)
+        terms = codes.terms[first_row + row]
         simd.store(scratch.floors, (row,), floors)
         tops = simd.multiply_add(weights, -2.0 * slack * terms[SCALE], floors)
         ceilings = simd.minimum(tops + 2 * ROUNDING * terms[SQUARE], ceilings)
@@ -176,17 +175,10 @@ def _nominate(
 
 @subroutine
 def _recheck(
-    codes: Codes,
-    targets: Points,
-    queries: Points,
-    rows: Slots,
-    scratch: Scratch,
-    found: int,
-    nearest: Slots,
-    costs: Floats,
+    codes: Codes, targets: Points, group: Cloud, scratch: Scratch, found: int, best: Matches
 ) -> None:
     """Measure the candidates still in the running. The latest are the likeliest, so go first."""
-    terms = scratch.terms
+    (queries, rows), (nearest, costs), terms = group, best, scratch.terms
     for candidate in range(found - 1, -1, -1):
         query = scratch.candidates[candidate, 0]
         if scratch.candidate_floors[candidate] <= terms[_CEILING, query]:
@@ -200,31 +192,27 @@ def _recheck(
 
 @kernel
 def search(
-    codes: Codes,
-    size: int,
-    targets: Points,
-    queries: Points,
-    query_rows: Slots,
-    scratch: Scratch,
-    nearest: Slots,
-    costs: Floats,
+    codes: Codes, size: int, targets: Points, queries: Cloud, scratch: Scratch, matches: Matches
 ) -> None:
-    """Find a label and a cost for each of `query_rows`, from the first `size` codes."""
-    dim = queries.shape[1]
+    """Find a label and a cost for each query, from the first `size` codes."""
+    dim = targets.shape[1]
     slack = product_slack(dim)
     chunk = ROWS * max(_CHUNK_BYTES // (2 * dim * ROWS), 1)
-    for start in range(0, len(query_rows), GROUP):
-        rows = query_rows[start : start + GROUP]
-        pack(queries, rows, codes.centre, scratch)
-        best, lowest = nearest[start : start + GROUP], costs[start : start + GROUP]
+    for start in range(0, len(queries.rows), GROUP):
+        rows = queries.rows[start : start + GROUP]
+        group, best = (
+            Cloud(queries.points, rows),
+            Matches(matches.rows[start:], matches.costs[start:]),
+        )
+        pack(queries.points, rows, codes.centre, scratch)
         for query in range(len(rows)):
-            lowest[query] = np.inf
+            best.costs[query] = np.inf
         found = 0
         for first in range(0, size, chunk):
             for panel in range(-(-len(rows) // LANES)):
                 for first_row in range(first, min(first + chunk, size), ROWS):
                     found = _nominate(codes, first_row, size, panel, slack, scratch, found)
                     if found > _CANDIDATES - ROWS * LANES:
-                        _recheck(codes, targets, queries, rows, scratch, found, best, lowest)
+                        _recheck(codes, targets, group, scratch, found, best)
                         found = 0
-        _recheck(codes, targets, queries, rows, scratch, found, best, lowest)
+        _recheck(codes, targets, group, scratch, found, best)

@@ -64,8 +64,8 @@ def search(codes: Codes, size: int, targets: Points, queries: Cloud) -> Matches:
 
     def work(start: int, stop: int) -> None:
         scratch = _scratch(dim, threading.get_ident())
-        nearest, costs = matches.rows[start:stop], matches.costs[start:stop]
-        bounds.search(codes, size, targets, points, rows[start:stop], scratch, nearest, costs)
+        own = Matches(matches.rows[start:stop], matches.costs[start:stop])
+        bounds.search(codes, size, targets, Cloud(points, rows[start:stop]), scratch, own)
 
     # Each piece reads all the codes, so pieces should be whole groups if there are enough.
     piece = min(GROUP, LANES * -(-len(rows) // (LANES * thread_count())))
