@@ -2,6 +2,7 @@
 
 from torch import Tensor
 
+from dynchamfer.core.metrics import METRICS
 from geodesic.batches import Clouds, joined, soundness
 from geodesic.gradients.function import Forms, evaluate
 from geodesic.options import Measure
@@ -24,10 +25,10 @@ def at_heads(values: Tensor, heads: Tensor) -> Tensor:
 def edge_lengths(points: Tensor, heads: Tensor, metric: str) -> Tensor:
     """(B, S, k)"""
     difference = points[:, : heads.shape[1], None] - at_heads(points, heads)
-    if metric == "cityblock":
+    if METRICS[metric].l1:
         return difference.abs().sum(dim=3)
     squares = (difference * difference).sum(dim=3)
-    return root(squares) if metric == "euclidean" else squares
+    return root(squares) if METRICS[metric].rooted else squares
 
 
 def _by_kernels(

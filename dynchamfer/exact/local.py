@@ -31,7 +31,7 @@ class LocalUpdater:
         self._sides = [self._new_side(side) for side in (A, B)]
         self._nowhere, nothing = np.empty((0, store.dim)), np.empty(0, np.int32)
         for side in self._sources:
-            self._update_direction(side, News(self._nowhere, nothing, nothing))
+            self._update_direction(side, News(self.points, self._nowhere, nothing, nothing))
 
     def apply(self, changes: Changes) -> bool:
         """Take in changes, or give False and leave costs that must all be found again."""
@@ -44,7 +44,7 @@ class LocalUpdater:
             self._update_tree(B, removed[B], added[B]),
         )
         for side in self._sources:
-            news = News(departed[1 - side], added[1 - side], added[side])
+            news = News(self.points, departed[1 - side], added[1 - side], added[side])
             if not self._update_direction(side, news):
                 return False
         return True
@@ -54,7 +54,7 @@ class LocalUpdater:
         if used:
             room = max(each.tree.labels.size for each in self._indexes)
             queue, found = np.empty((2, room), np.int32)
-            walk = _new_walk(self._indexes[1 - side].tree)
+            walk = _new_walk(self._indexes[1 - side].tree, 1.0)
             self._scratch = Scratch(queue, found, np.zeros((dim, LEAF)), np.empty(dim), walk)
         nodes = aligned_empty((used * len(index.tree.children), FANOUT), np.float64)
         leaves = aligned_empty((used * len(index.tree.leaves), LEAF), np.float64)
@@ -74,7 +74,5 @@ class LocalUpdater:
     def _update_direction(self, side: int, news: News) -> bool:
         own, targets = self._sides[side], self._sides[1 - side].tree
         if targets.used.item(DEEPEST) >= len(self._scratch.walk.path):
-            self._scratch = self._scratch._replace(walk=_new_walk(targets))
-        return self._update_costs(
-            self._matching, side, own, targets, self.points, news, self._scratch, self._l1
-        )
+            self._scratch = self._scratch._replace(walk=_new_walk(targets, 1.0))
+        return self._update_costs(self._matching, side, own, targets, news, self._scratch, self._l1)

@@ -40,6 +40,7 @@ class Side(NamedTuple):
 class News(NamedTuple):
     """What has changed for one direction."""
 
+    points: Points
     departed: Floats  # Where the removed targets were.
     targets: Slots
     sources: Slots
@@ -182,7 +183,7 @@ def _search_anew(
         for lane in range(len(part)):
             for axis in range(len(block)):
                 block[axis, lane] = sources.leaves[part[lane] // LEAF, axis, part[lane] % LEAF]
-        search_block(targets, block, len(part), walk, l1, 1.0)
+        search_block(targets, block, len(part), walk, l1)
         for lane in range(len(part)):
             _set_cost(matching, side, sources, radii, int64(part[lane]), walk.costs[lane])
         _spread_each(sources, radii, part)
@@ -202,23 +203,16 @@ def _capture(
 def _is_present(targets: Boxes, point: Floats, l1: bool, block: Floats, walk: Walk) -> bool:
     for axis in range(len(point)):
         block[axis, 0] = point[axis]
-    search_block(targets, block, 1, walk, l1, 1.0)
+    search_block(targets, block, 1, walk, l1)
     return walk.costs[0] == 0
 
 
 @kernel
 def update_costs(
-    matching: Matching,
-    side: int,
-    own: Side,
-    targets: Boxes,
-    points: Points,
-    news: News,
-    scratch: Scratch,
-    l1: bool,
+    matching: Matching, side: int, own: Side, targets: Boxes, news: News, scratch: Scratch, l1: bool
 ) -> bool:
     """Bring one direction up to date. False if searching afresh turns out to be less work."""
-    (sources, places, radii), (departed, new_targets, new_sources) = own, news
+    (sources, places, radii), (points, departed, new_targets, new_sources) = own, news
     queue, found, block, point, walk = scratch
     _read_new_leaves(sources, radii, matching.costs)
     work_left = 8 * sources.used[LEAVES] + 64 * (len(departed) + len(new_targets))

@@ -8,22 +8,17 @@ from torch import Tensor
 from dynchamfer.compiled.casts import uint32, uint64
 from dynchamfer.compiled.jit import allocating_kernel, inline
 from dynchamfer.core.inputs import Floats, Points, Slots, is_legal
+from dynchamfer.core.metrics import METRICS
 from geodesic.runtime.arrays import each_range
 
-_POWERS = {"cityblock": 0, "euclidean": 1, "sqeuclidean": 2}
+_Pair = tuple[Points, Points]
+_Edges = tuple[Slots, Points, Points]  # Heads, pulls, and the upstream gradient by tail.
 _COORDINATE_SECONDS = 1.5e-9
 
 
 @inline
-def _pull_pair(
-    points: Floats,
-    heads: Slots,
-    pulls: Points,
-    upstream: Points,
-    power: int,
-    forces: Floats,
-    dim: int,
-) -> None:
+def _pull_pair(points: Floats, edges: _Edges, power: int, forces: Floats, dim: int) -> None:
+    heads, pulls, upstream = edges
     for tail in range(uint64(len(heads))):
         for rank in range(heads.shape[1]):
             own, other = tail * uint64(dim), uint32(heads[tail, rank]) * uint64(dim)
@@ -55,25 +50,18 @@ def _copy_legal(source: Points, target: Points) -> None:
 
 @allocating_kernel
 def _pull_points(
-    clouds: tuple[Points, Points],
-    heads: Slots,
-    pulls: Points,
-    upstream: Points,
-    power: int,
-    gradients: tuple[Points, Points],
-    start: int,
-    stop: int,
+    clouds: _Pair, edges: _Edges, power: int, gradients: _Pair, start: int, stop: int
 ) -> None:
     (_, n, dim), m = clouds[0].shape, clouds[1].shape[1]
     points = np.empty((n + m) * dim)
     for pair in range(start, stop):
-        forces = np.zeros((n + m) * dim)
+        forces, own = np.zeros((n + m) * dim), (edges[0][pair], edges[1][pair], edges[2][pair])
         for side in range(2):
             _copy_legal(clouds[side][pair].ravel(), points[side * n * dim : (n + side * m) * dim])
         if dim == 3 and power == 1:  # GeoCD's many edges get an unrolled copy.
-            _pull_pair(points, heads[pair], pulls[pair], upstream[pair], 1, forces, 3)
+            _pull_pair(points, own, 1, forces, 3)
         else:
-            _pull_pair(points, heads[pair], pulls[pair], upstream[pair], power, forces, dim)
+            _pull_pair(points, own, power, forces, dim)
         for side in range(2):
             if len(gradients[side]):
                 _copy(forces[side * n * dim :], gradients[side][pair].ravel())
@@ -98,7 +86,8 @@ def pull_points(
     factors.T[:] = given.T
     arguments = (
         (x.numpy(force=True), y.numpy(force=True)),
-        *(heads.numpy(), pulls.numpy(), factors, _POWERS[metric]),
+        (heads.numpy(), pulls.numpy(), factors),
+        0 if METRICS[metric].l1 else METRICS[metric].power,
         (gradients[0].numpy(), gradients[1].numpy()),
     )
     seconds = sources * k * x.shape[2] * _COORDINATE_SECONDS

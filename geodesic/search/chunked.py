@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from dynchamfer.core.metrics import METRICS
 from geodesic.batches import Clouds, joined
 from geodesic.options import Measure
 from geodesic.paths.graph import exact_unit
@@ -67,7 +68,7 @@ def _own_neighbours(points: Tensor, present: Tensor, k: int, l1: bool) -> tuple[
 
 def neighbours(x: Clouds, y: Clouds, measure: Measure) -> Tensor:
     """(B, S, 1): each source's nearest point. Padding, and a point with none, get themselves."""
-    l1, x_present, y_present = measure.metric == "cityblock", x.present(), y.present()
+    l1, x_present, y_present = METRICS[measure.metric].l1, x.present(), y.present()
     if measure.own:
         return _own_neighbours(x.points, x_present, 1, l1)[0]
     first, second = x.points.detach(), y.points.detach()  # Two objects, even for one cloud.

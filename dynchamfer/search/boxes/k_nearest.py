@@ -148,7 +148,7 @@ def _search_leaf(
     begin(walk)  # `places` is -1 for each query, and serves as its last filled column.
     start, width = 0, count
     while start < count:
-        width = search_run(tree, block, start, min(width, count - start), walk, ranks, l1, 1.0)
+        width = search_run(tree, block, start, min(width, count - start), walk, ranks, l1)
         lanes, start = ((1 << width) - 1) << start, start + width
         if len(block) == 3 and not l1:
             lanes = _settle_clear(tree, done, lanes, found, 3, False)
@@ -162,7 +162,7 @@ def _search_leaf(
 def _search_leaves(
     tree: Boxes, queries: Boxes, start: int, stop: int, ranks: Ranks, l1: bool, found: Found
 ) -> None:
-    walk = new_walk(tree)
+    walk = new_walk(tree, 1.0)
     for leaf in range(start, stop):
         _search_leaf(tree, queries, leaf, walk, ranks, l1, found)
 

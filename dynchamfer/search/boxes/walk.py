@@ -32,10 +32,11 @@ class Walk(NamedTuple):
     costs: Points  # The best so far, by query.
     places: Slots  # LEAF * leaf + lane of the best so far.
     visits: Ids  # One entry: how many leaves have been opened.
+    slack: float  # A cost within this factor of the lowest will do.
 
 
 @allocating_kernel
-def new_walk(tree: Boxes) -> Walk:
+def new_walk(tree: Boxes, slack: float) -> Walk:
     dtype, depth = tree.leaves.dtype, tree.used[DEEPEST] + 1
     # A store that straddles two cache lines cannot be forwarded to the load that follows it.
     room = np.empty((depth + 1) * 2 * FANOUT, dtype)
@@ -47,6 +48,7 @@ def new_walk(tree: Boxes) -> Walk:
         np.empty(LEAF, dtype),
         np.empty(LEAF, np.int32),
         np.zeros(1, np.int64),
+        slack,
     )
 
 
@@ -142,14 +144,7 @@ def is_crowd(tree: Boxes, node: int, lane: int, diagonal: float, dim: int) -> bo
 
 @inline
 def _walk(
-    tree: Boxes,
-    block: Points,
-    lanes: int,
-    walk: Walk,
-    ranks: Ranks | None,
-    dim: int,
-    l1: bool,
-    slack: float,
+    tree: Boxes, block: Points, lanes: int, walk: Walk, ranks: Ranks | None, dim: int, l1: bool
 ) -> bool:
     """Search for the queries in the bit set `lanes`, unless they had better be split up."""
     active = simd.mask_of(lanes, LEAF)
@@ -168,7 +163,7 @@ def _walk(
             depth -= 1
             continue
         node = int64(walk.path[depth])
-        hopeful = costs_to_box(block, tree.bounds[node], lane, dim, l1) * slack < best
+        hopeful = costs_to_box(block, tree.bounds[node], lane, dim, l1) * walk.slack < best
         if not simd.bits(hopeful):
             continue
         child = int64(tree.children[node, lane])
@@ -208,14 +203,7 @@ def begin(walk: Walk) -> None:
 
 @subroutine
 def search_run(
-    tree: Boxes,
-    block: Points,
-    start: int,
-    width: int,
-    walk: Walk,
-    ranks: Ranks | None,
-    l1: bool,
-    slack: float,
+    tree: Boxes, block: Points, start: int, width: int, walk: Walk, ranks: Ranks | None, l1: bool
 ) -> int:
     """Search for `width` queries from `start`, or for fewer if they are far apart. Says how many.
 
@@ -224,23 +212,21 @@ def search_run(
     while True:
         lanes = ((1 << width) - 1) << start
         if len(block) == 3 and not l1:  # The usual case gets its own unrolled copy.
-            finished = _walk(tree, block, lanes, walk, ranks, 3, False, slack)
+            finished = _walk(tree, block, lanes, walk, ranks, 3, False)
         else:
-            finished = _walk(tree, block, lanes, walk, ranks, len(block), l1, slack)
+            finished = _walk(tree, block, lanes, walk, ranks, len(block), l1)
         if finished:
             return width
         width = max(width // 4, 1)
 
 
 @subroutine
-def search_block(
-    tree: Boxes, block: Points, count: int, walk: Walk, l1: bool, slack: float
-) -> None:
-    """Leave in `walk` a neighbour for each query, within a factor `slack` of the lowest cost."""
+def search_block(tree: Boxes, block: Points, count: int, walk: Walk, l1: bool) -> None:
+    """Leave in `walk` a neighbour for each query."""
     begin(walk)
     start, width = 0, count
     while start < count:
-        width = search_run(tree, block, start, min(width, count - start), walk, None, l1, slack)
+        width = search_run(tree, block, start, min(width, count - start), walk, None, l1)
         start += width
 
 
@@ -266,9 +252,9 @@ def search_leaves(
 
     Gives the number of leaves opened, or 0 if float32 lacked the range.
     """
-    walk = new_walk(tree)
+    walk = new_walk(tree, slack)
     for leaf in range(leaves[0], leaves[1]):
-        search_block(tree, queries.leaves[leaf], queries.leaf_info[leaf, SIZE], walk, l1, slack)
+        search_block(tree, queries.leaves[leaf], queries.leaf_info[leaf, SIZE], walk, l1)
         if not _report(tree, queries, leaf, walk, l1, found):
             return 0
     return walk.visits[0]
@@ -277,9 +263,9 @@ def search_leaves(
 @allocating_kernel
 def walk_costs(tree: Boxes, queries: Boxes, l1: bool, costs: Floats, start: int, stop: int) -> None:
     """As `search_leaves` on float64 trees, with the very costs that `filtering` gives."""
-    walk = new_walk(tree)
+    walk = new_walk(tree, 1.0)
     for leaf in range(start, stop):
         count = int64(queries.leaf_info[leaf, SIZE])
-        search_block(tree, queries.leaves[leaf], count, walk, l1, 1.0)
+        search_block(tree, queries.leaves[leaf], count, walk, l1)
         for lane in range(count):
             costs[uint32(queries.labels[leaf, lane])] = walk.costs[lane]
