@@ -9,7 +9,9 @@ import pytest
 from distributed import Client
 
 import dynchamfer as dc
-from examples import dask_array, lidar
+from examples import dask_array, estimator, lidar
+from tests.fixtures import filled
+from tests.theory.thresholds import mean_margin
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -44,3 +46,14 @@ def test_the_dask_example_adds_up_its_chunks(rng):
     with Client(n_workers=1, dashboard_address=None) as client:
         total = dask_array.distance(client, da.from_array(a, chunks=(300, 3)), dc.Index(b))
     assert total == pytest.approx(dc.chamfer_distance(a, b))
+
+
+def test_the_example_estimator_is_unbiased(rng):
+    """With at least 10 draws, no point counts for more than its distance over that chance."""
+    a, b = rng.random((40, 2)), rng.random((5, 2))
+    tracker, nearest = filled(dc.DynamicChamfer, a, b, seed=0), dc.compare(a, b).a_to_b
+    sides = dc.TreeProbe(tracker).cell_sides(tracker.ids_a)
+    most = np.sum(nearest / (1 - (1 - sides / sides.sum()) ** 10)) / nearest.sum()
+    values = [tracker.estimate(10, method=estimator.distinct).value for _ in range(2_000)]
+    errors = np.array(values) / nearest.sum() - 1
+    assert abs(errors.mean()) <= mean_margin(errors, most)

@@ -1,10 +1,15 @@
 """One direction of the distance, as the estimators see it."""
 
+import math
+import sys
+
 import numpy as np
 
 from dynchamfer.core.inputs import Floats, Ids, Points, Slots
 from dynchamfer.dynamic import node_sampler
 from dynchamfer.dynamic.bounds.anchors import Anchors
+from dynchamfer.dynamic.bounds.labels import AN_OCTAVE, ANCHORS, RADII
+from dynchamfer.dynamic.quadtree.grid import LOWEST_LEVEL
 from dynchamfer.dynamic.quadtree.tree import Quadtree
 from dynchamfer.oracles.neighbours import Neighbours
 from dynchamfer.search.clouds import whole
@@ -28,6 +33,18 @@ class Direction:
     def select(self, positions: Ids) -> Slots:
         """The Node-Sampler: the points at those positions."""
         return node_sampler.select(self.tree, self.source, self.levels, positions)
+
+    def rooted_levels(self) -> Ids:
+        """`levels` in a tree with a root: as in the paper's code, 4 times the longest distance.
+
+        Grids with no top can part an outlier from the rest far above that, and it then takes
+        nearly every draw.
+        """
+        octave = np.flatnonzero(self.anchors.octave_sizes)[-1] * AN_OCTAVE
+        label = octave + np.flatnonzero(self.label_counts[octave : octave + AN_OCTAVE])[-1]
+        longest = RADII[label // ANCHORS] + self.reach_any(self.anchors.as_queries()).max()
+        longest = max(longest, sys.float_info.min)  # Tiny distances may round to 0.
+        return np.minimum(self.levels, round(math.log2(4 * longest)) - LOWEST_LEVEL)
 
     def reach(self, points: Points) -> Floats:
         """The length from each of any points to the neighbour that the oracle names."""

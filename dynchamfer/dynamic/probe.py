@@ -1,5 +1,6 @@
 """A window on a tracker's quadtree, for experiments with its samplers."""
 
+import math
 from copy import copy
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 from dynchamfer.core.definitions import A, B
 from dynchamfer.core.inputs import Floats, Ids, as_count, as_ids, check_choice, check_fraction
 from dynchamfer.dynamic.direction import Direction
+from dynchamfer.dynamic.quadtree import grid
 from dynchamfer.dynamic.quadtree.tree import Work, cell_sides
 from dynchamfer.dynamic.theorem import Medians, check_alpha, medians
 from dynchamfer.dynamic.tracker import DynamicChamfer
@@ -61,6 +63,18 @@ class TreeProbe:
             tracker._prepare_result()
             slots = tracker._store.find(as_ids(ids), self._side)
             return cell_sides(tracker._tree.matched_levels(slots))
+
+    def shift(self, side: float) -> Floats:
+        """The random shift along each of the tree's axes, for the grids up to `side`, a power of 2.
+
+        With `projections=0` it makes `dynchamfer.reference` build the same cells.
+        """
+        fraction, exponent = math.frexp(side)
+        if fraction != 0.5 or exponent > grid.HIGHEST_LEVEL:
+            raise ValueError(f"side must be a power of 2, not {side!r}")
+        with self._tracker._lock:
+            self._tracker.flush()
+            return grid.shift_below(self._tracker._tree.shift, exponent - 1)
 
     def level_counts(self) -> dict[float, int]:
         """How many points have each L, largest first."""

@@ -84,6 +84,7 @@ class Survey:
                 levels, counts, power, bounds.floor, samples, shares
             )
         else:
+            levels = levels if floor else direction.rooted_levels()
             tree_sampler.fill_shares(levels, counts, power, floor, shares)
         self._counts, self._shares = counts[self._first :], shares[self._first :]
         self.first_draws, self.anchor_calls = samples - self._taken, bounds.calls

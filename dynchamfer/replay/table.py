@@ -30,6 +30,11 @@ def added_bias(table: pd.DataFrame) -> "pd.Series[float]":
     return 100 * (table["value"] / table.join(exact, on=keys)["exact_value"] - 1)
 
 
+def has_interval(table: pd.DataFrame) -> "pd.Series[bool]":
+    """The exact methods need none, and uniform sampling can prove none."""
+    return (table["samples"] > 0) & np.isfinite(table["high"])
+
+
 def summarise(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     """Errors in percent, the intervals' coverage, and times in microseconds."""
     rounding = 1e-9 * table["truth"]
@@ -37,7 +42,7 @@ def summarise(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
     groups = table.assign(
         size=table["error"].abs(),
         square=table["error"] ** 2,
-        covered=covered.astype(float).where(table["samples"] > 0),
+        covered=covered.astype(float).where(has_interval(table)),
     ).groupby(by, sort=False)
     seconds = groups[["update_seconds", "query_seconds"]].sum()
     steps = groups["steps"].sum()

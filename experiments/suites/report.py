@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dynchamfer.replay.table import added_bias, summarise
+from dynchamfer.replay.table import added_bias, has_interval, summarise
 from experiments.results import read_table, write_table
 from experiments.tables import MARGIN, Summary, origins, over_seeds, say
 
@@ -64,7 +64,7 @@ def _tails(table: pd.DataFrame) -> pd.DataFrame:
 
 def statistics(title: str, table: pd.DataFrame) -> pd.DataFrame:
     """A row for each method in each case. Errors and widths are in percent of the truth."""
-    size, drawn = table["error"].abs(), table["samples"] > 0
+    size = table["error"].abs()
     measures = {
         "under_10_%": 100.0 * (size < CLAIMED_ERROR),
         "square": (100 * size) ** 2,
@@ -72,7 +72,7 @@ def statistics(title: str, table: pd.DataFrame) -> pd.DataFrame:
     }
     if title == "ann":
         measures["bias_%"] = added_bias(table)
-    width = (100 * (table["high"] - table["low"]) / table["truth"]).where(drawn)
+    width = (100 * (table["high"] - table["low"]) / table["truth"]).where(has_interval(table))
     runs = table.assign(**measures, width=width).groupby([*KEYS, "seed"], sort=False)
     by_seed = summarise(table, [*KEYS, "seed"]).join(runs[list(measures)].mean())
     rows = over_seeds(by_seed.assign(**{"width_%": runs["width"].median()}))

@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import LocalCluster
+from matplotlib.text import Text
 from scipy import stats
 
 from datasets.pair import Pair
+from dynchamfer.figures import style
 from dynchamfer.replay.methods import Method
 from dynchamfer.replay.run import replay
 from experiments import provenance
@@ -53,6 +55,7 @@ def files(tmp_path, rng):
     np.save(tmp_path / "a.npy", a)
     np.savetxt(tmp_path / "b.csv", b, delimiter=",")
     (tmp_path / "mine.py").write_text(ORACLE)
+    shutil.copy(provenance.ROOT / "examples/estimator.py", tmp_path / "own.py")
     (tmp_path / "helpers").mkdir()
     (tmp_path / "helpers/choice.py").write_text("from numpy import argmin as pick\n")
     return a, b
@@ -172,14 +175,47 @@ def test_bad_input_is_named_and_writes_nothing(experiments, options, message):
     assert not Path("results").exists()
 
 
+def test_an_own_method_is_in_every_table_and_figure(experiments, rng, monkeypatch):
+    np.save("c.npy", rng.random((600, 3)))
+    own = "--a a.npy --b c.npy --seeds 1 --methods uniform,own.py:distinct --samples 70"
+    for line in ("paper --every 200", "tradeoff --every 200", "ann --oracle faiss-flat"):
+        assert measured(experiments(f"{line} {own}"))
+    assert measured(experiments(f"workloads {own}"))
+    assert measured(experiments(f"scaling {own} --b b.csv"))
+    summaries = [*Path("results").glob("*-summary.*")]
+    assert len(summaries) == 2 * 8
+    assert all("distinct" in path.read_text("utf-8") for path in summaries)
+    texts = []
+    monkeypatch.setattr(style, "save", lambda figure, _: texts.append(figure.findobj(Text)))
+    plots.main()
+    assert len(texts) == 2 * 8
+    assert all(any("distinct" in text.get_text() for text in each) for each in texts)
+
+
+def test_an_edited_estimator_runs_again_and_the_others_do_not(experiments):
+    line = f"{WINDOW} --methods stratified,own.py:distinct"
+    assert [measured(experiments(line)), measured(experiments(line))] == [5, 0]
+    before, source = values(), Path("own.py").read_text()
+    Path("own.py").write_text(source.replace("return float(", "return 2 * float("))
+    assert measured(experiments(line)) == 2
+    expected = np.where(before["method"] == "distinct", 2, 1) * before["value"]
+    np.testing.assert_array_equal(values()["value"], expected)
+
+
+def test_two_methods_of_one_name_go_by_their_files(experiments):
+    shutil.copy("own.py", "other.py")
+    experiments(f"{WINDOW} --methods own.py:distinct,other.py:distinct")
+    assert set(values()["method"]) == {"own.py:distinct", "other.py:distinct", "exact"}
+
+
 def test_local_processes_and_dask_workers_give_the_serial_values(experiments):
-    line = f"{WINDOW} --oracle mine.py:Scan"
+    line = f"{WINDOW} --oracle mine.py:Scan --methods importance,own.py:distinct"
     experiments(f"{line} --out jobs --jobs 2")
     with LocalCluster(2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster:
         assert measured(experiments(f"{line} --out dask --scheduler {cluster.scheduler_address}"))
     spread = values("jobs"), values("dask")
     # Their times are spoiled, so a serial run takes none of theirs.
-    assert measured(experiments(f"{line} --out jobs")) == 8
+    assert measured(experiments(f"{line} --out jobs")) == 5
     for table in spread:
         pd.testing.assert_frame_equal(table, values("jobs"), check_exact=True)
 

@@ -9,7 +9,7 @@ import numpy as np
 from dynchamfer.compiled.casts import int64, uint64
 from dynchamfer.compiled.jit import inline
 from dynchamfer.compiled.simd import float_bits
-from dynchamfer.core.inputs import Ids
+from dynchamfer.core.inputs import Floats, Ids
 
 # Doubles from 2**-1074 to the coordinate limit, with a window's room on both sides.
 LOWEST_LEVEL, HIGHEST_LEVEL = -1152, 448
@@ -21,6 +21,12 @@ _FRACTION_BITS, _EXPONENT_BIAS = 52, 1023
 def random_shift(axes: int, rng: np.random.Generator) -> Ids:
     """Bit i of word w of an axis is the shift's bit at level LOWEST_LEVEL + 64 w + i."""
     return rng.integers(0, 2**64, (axes, _WORDS), np.uint64).view(np.int64)
+
+
+def shift_below(shift: Ids, level: int) -> Floats:
+    """Each axis's shift modulo 2**level, rounded to a float."""
+    numbers = [int.from_bytes(words.astype("<i8").tobytes(), "little") for words in shift]
+    return np.array([number % 2 ** (level - LOWEST_LEVEL) / 2**-LOWEST_LEVEL for number in numbers])
 
 
 @inline

@@ -69,6 +69,10 @@ class Quadtree:
         self._counted = False
 
     @property
+    def shift(self) -> Ids:
+        return self._trie.shift
+
+    @property
     def nodes(self) -> trie.Nodes:
         return self._trie.nodes
 

@@ -1,3 +1,4 @@
+import math
 from typing import ClassVar
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 
 import dynchamfer as dc
 from datasets import generated
+from dynchamfer.dynamic.quadtree.tree import cell_sides
 from dynchamfer.replay.streams import with_outlier
 from tests.fixtures import METRICS, filled
 
@@ -154,3 +156,22 @@ def test_your_own_method_sees_weights_that_match_its_draws(clouds):
 def test_bad_options_are_named(clouds, options, message):
     with pytest.raises(ValueError, match=message):
         filled(dc.DynamicChamfer, *clouds).estimate(**options)
+
+
+def test_an_outlier_takes_no_more_of_the_papers_draws_than_a_root_allows(rng):
+    """In 200 dimensions the grids tend to part it from B at 14 times its distance. The root's side
+    is the power of 2 nearest to 4 times a bound on the distances: a radius, rounded up by at most
+    1/16, and an anchor's reach.
+    """
+    a, b = rng.random((500, 200)), rng.random((50, 200))
+    a[0] = 1e4
+    longest = np.linalg.norm(a[0]) * (1 + 1 / 16) + math.sqrt(200)
+    for seed in range(5):
+        tracker = filled(dc.DynamicChamfer, a, b, projections=0, seed=seed)
+        (direction,) = tracker._directions()
+        rooted = cell_sides(direction.rooted_levels())
+        assert 2 * np.linalg.norm(a[0] - 1) < rooted[0] <= 4 * math.sqrt(2) * longest
+        # One draw gives NN(a) W / L(a), which for the outlier names its weight.
+        term = dc.compare(a, b).a_to_b[0] * (rooted @ direction.counts) / rooted[0]
+        values = [tracker.estimate(1, method="importance").value for _ in range(30)]
+        assert np.isclose(values, term).any()
