@@ -14,7 +14,7 @@ from experiments.results import write_table, write_text
 WIDTH = 80
 MARGIN = "_margin"  # Ends the name of a column that holds half of a 95% interval over seeds.
 LEGEND = "± is a 95% interval over seeds."
-_LONGEST_NAME = 30
+_LEAST_NAME_ROOM = 24  # Past that the columns wrap.
 _TEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "_%&#${}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -89,9 +89,11 @@ class Summary(NamedTuple):
 
     def show(self) -> None:
         for title, cells in self._parts():
-            say(f"\n{title}")
-            names = [_shortened(name) for name in cells.iloc[:, 0]]
-            text = cells.iloc[:, 1:].set_axis(names).to_string(line_width=WIDTH)
+            say(f"\n{title}".rstrip())
+            numbers = cells.iloc[:, 1:]
+            room = max(WIDTH - numbers.to_string(index=False).index("\n") - 4, _LEAST_NAME_ROOM)
+            names = [_shortened(name, room) for name in cells.iloc[:, 0]]
+            text = numbers.set_axis(names).to_string(line_width=WIDTH)
             print(*map(str.rstrip, text.split("\n")), sep="\n", flush=True)
 
     def _parts(self) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -124,7 +126,7 @@ def _as_tex(text: str) -> str:
     return " ".join(text.split()).translate(_TEX)
 
 
-def _shortened(name: str) -> str:
+def _shortened(name: str, room: int) -> str:
     """Both ends, since that is where two long names tend to differ."""
-    half = _LONGEST_NAME // 2 - 1
-    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}..{name[-half:]}"
+    half = room // 2 - 1
+    return name if len(name) <= room else f"{name[:half]}..{name[-half:]}"

@@ -1,33 +1,39 @@
-"""Measured values beside their bounds. A bound is dashed, in the colour of what it bounds."""
+"""Measured values beside their bounds, which are dashed."""
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from dynchamfer.figures import style
+from dynchamfer.figures.style import COLORS, Look
+from plots import column
 
-# The axes' labels and scales.
+_LOOKS = {
+    "measured": Look("Measured", COLORS[0], "-", "o"),
+    "bound": Look("The title's bound", COLORS[1], "--", ""),
+}
+# What each axis shows. The other statements are one number each, and are only printed.
 _PANELS = {
-    "cell side": ("x, cell side over distance", "log", "Probability over shifts", "log"),
-    "variance": ("n, with one outlier", "log", "Relative variance of a draw", "log"),
-    "error": ("m, samples", "log", "RMS relative error", "log"),
-    "failure rate": ("k, repeats", "linear", "Failure rate of the median", "log"),
-    "cells touched": ("n", "log", "Cells touched by an update", "linear"),
-    "recourse": ("n", "log", "For one insert", "log"),
+    "P(parted) ≤ r / s": ("s / r, side over distance", "Share of shifts"),
+    "P(joined) ≤ exp(-r / s)": ("s / r, side over distance", "Share of shifts"),
+    "NN / L ≤ S": ("n, points", "Most NN / L"),
+    "V ≤ 2 S levels / delta": ("n, points", "V = S W / CH"),
+    "Variance ≤ V / m": ("m, samples", "Relative variance"),
+    "P(median fails) ≤ exp(-k / 8)": ("k, repeats", "Share of medians"),
+    "Embedding's distortion ≤ t": ("k, projections", "Most distortion"),
+    "Cells ≤ c": ("n; c = ceil(log2(3n / delta))", "Most cells"),
+    "Update's nodes ≤ 6c + 2": ("n, points", "Most nodes"),
+    "Recourse ≥ 3n / 4": ("n, points", "Points moved"),
 }
 
 
 def draw(table: pd.DataFrame) -> Figure:
-    figure, panels = style.grid(2, 3, 3.5, 2.9)
-    for axes, (check, (xlabel, xscale, ylabel, yscale)) in zip(
-        panels.flat, _PANELS.items(), strict=True
-    ):
-        rows, count = table[(table["check"] == check) & (table["value"] > 0)], 0
-        for series, own in rows.groupby("series", sort=False):
-            is_bound = own["is_bound"].iloc[0]
-            count += not is_bound
-            line = "--" if is_bound else "os"[count - 1] + "-"
-            axes.plot(own["x"], own["value"], line, color=style.COLORS[count - 1], label=series)
-        axes.set(title=check.capitalize(), xlabel=xlabel, ylabel=ylabel)
-        axes.set(xscale=xscale, yscale=yscale)
-        axes.legend(loc=(0.3, 0.15) if check == "variance" else "best")
+    figure, panels = column.grid(len(_PANELS) // 2, 2, 1.2)
+    for axes, (statement, (xlabel, ylabel)) in zip(panels.flat, _PANELS.items(), strict=True):
+        rows = table[table["statement"] == statement]
+        for key, look in _LOOKS.items():
+            axes.plot(rows["x"], rows[key].where(rows[key] > 0), **look._asdict())
+        axes.set(xlabel=xlabel, ylabel=ylabel)
+        axes.set_title(statement, loc="right")
+        column.log_scale(axes, "xy")
+    column.label(figure, "Every axis has a log scale")
+    column.add_legend(figure, _LOOKS.values())
     return figure

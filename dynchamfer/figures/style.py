@@ -71,7 +71,7 @@ def _short_number(value: float, position: float) -> str:
 def plain_log_ticks(axis: Axis, most: int = 6) -> None:
     """Up to `most` numbers such as 0.3, 10 and 10k, and at least two, so that the scale shows."""
     low, high = axis.get_view_interval()
-    for steps in ((1,), (1, 3), (1, 2, 5), range(1, 10), np.arange(10, 100) / 10):
+    for steps in ((1,), (1, 3), (1, 2, 5), (1, 1.5, 2, 3, 5, 7), np.arange(10, 100) / 10):
         powers = 10.0 ** np.arange(np.floor(np.log10(low)), np.log10(high) + 1)
         ticks = [tick for tick in np.outer(powers, steps).flat if low <= tick <= high]
         if len(ticks) >= 3:
