@@ -16,8 +16,8 @@ from datasets.sources import Folders
 from dynchamfer.replay.streams import reading_steps
 from dynchamfer.static.drift import Windows, drift_band, held_out_rows
 
-_RUNS, _FIXED, _STREAM, _WINDOW, _EVERY = 200, 4000, 5000, 1000, 21
-_SHARES = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.6)
+_RUNS, _FIXED, _STREAM, _WINDOW, _EVERY = 200, 4000, 4000, 1000, 16
+_SHARES = (0.1, 0.15, 0.2, 0.3, 0.5)
 _kept = Memory("results/embeddings", verbose=0).cache
 
 
@@ -43,7 +43,7 @@ def _passages(corpus: Path) -> list[Vectors]:
 
 def _drift_rows(corpus: Path) -> Iterator[Row]:
     """Each run splits the press anew. Another genre then fills a share of the last window."""
-    press, rng = _sentence_vectors(corpus, "press", 10_000), np.random.default_rng(0)
+    press, rng = _sentence_vectors(corpus, "press", 9000), np.random.default_rng(0)
     others = {genre: _sentence_vectors(corpus, genre, _WINDOW) for genre in list(brown.GENRES)[1:]}
     stops = 1 + np.array(reading_steps(_STREAM, _WINDOW, _EVERY, ends=True))
     windows, calm = Windows(stops - _WINDOW, stops), 0

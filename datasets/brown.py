@@ -1,5 +1,6 @@
 """The Brown corpus (Francis and Kučera, 1964), embedded by all-MiniLM-L6-v2."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,16 @@ from tqdm import tqdm
 from datasets.sources import Folders, Unavailable, find
 
 _MODEL, _BATCH = "Xenova/all-MiniLM-L6-v2", 64
-# The letters that the corpus gives its genres.
+_SPORT = "a(1[1-5]|3[89])"
+# Patterns of the corpus's file names, which say a text's genre.
 GENRES = {
-    "press": "abc",
-    "religion": "d",
-    "hobbies": "e",
-    "government": "h",
-    "science": "j",
-    "romance": "p",
+    "press": f"(?!{_SPORT})[abc]..",
+    "sport": _SPORT,
+    "science": "j..",
+    "hobbies": "e..",
+    "romance": "p..",
+    "religion": "d..",
+    "government": "h..",
 }
 
 Vectors = NDArray[np.float32]
@@ -32,9 +35,8 @@ def locate(folders: Folders) -> Path:
 
 def sentences(corpus: Path, genre: str) -> list[str]:
     """Without the words' tags."""
-    texts = [
-        path.read_text("ascii") for path in sorted(corpus.glob(f"c[{GENRES[genre]}][0-9][0-9]"))
-    ]
+    paths = [path for path in corpus.iterdir() if re.fullmatch(f"c{GENRES[genre]}", path.name)]
+    texts = [path.read_text("ascii") for path in sorted(paths)]
     lines = [line.split() for text in texts for line in text.splitlines()]
     return [" ".join(word.rpartition("/")[0] for word in line) for line in lines if line]
 

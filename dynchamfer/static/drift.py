@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from dynchamfer.core.inputs import Floats, Ids
 
 _SHUFFLED_ROWS = 1 << 25  # In all, unless the rate needs more shuffles.
-_FEWEST_ABOVE, _MOST_ABOVE = 5, 50  # Shuffles that exceed the band.
+_FEWEST_ABOVE, _MOST_ABOVE = 5, 25  # Shuffles that exceed the band.
 _ROUNDING = 1e-9
 
 
