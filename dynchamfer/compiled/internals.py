@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import llvmlite
@@ -13,7 +14,7 @@ from numba.np.ufunc import parallel
 from dynchamfer.compiled.cache import CacheFiles
 from dynchamfer.compiled.signals import held
 
-__all__ = ["FixedTypes", "cgutils", "dispatcher_for", "event", "threads_are_launched"]
+__all__ = ["FixedTypes", "cgutils", "dispatcher_for", "event", "threads_are_launched", "typed"]
 
 
 class _Store:
@@ -88,3 +89,9 @@ class FixedTypes:
             known = self._function.overloads.get(types)  # Far quicker than entering the compiler.
             self._compiled = self._function.compile(types) if known is None else known.entry_point
         return self._compiled(*arguments)
+
+
+@cache
+def typed(function: Any, *variant: int) -> FixedTypes:
+    """`variant` is all that the types of the kernel's arguments depend on."""
+    return FixedTypes(function)

@@ -42,15 +42,15 @@ class Direction:
         """
         octave = np.flatnonzero(self.anchors.octave_sizes)[-1] * AN_OCTAVE
         label = octave + np.flatnonzero(self.label_counts[octave : octave + AN_OCTAVE])[-1]
-        longest = RADII[label // ANCHORS] + self.reach_any(self.anchors.as_queries()).max()
+        longest = RADII[label // ANCHORS] + self.lengths_to_any(self.anchors.as_queries()).max()
         longest = max(longest, sys.float_info.min)  # Tiny distances may round to 0.
         return np.minimum(self.levels, round(math.log2(4 * longest)) - LOWEST_LEVEL)
 
-    def reach(self, points: Points) -> Floats:
+    def lengths_to_nearest(self, points: Points) -> Floats:
         """The length from each of any points to the neighbour that the oracle names."""
         return self.metric.lengths(self.oracle.ask(whole(points)))
 
-    def reach_any(self, points: Points) -> Floats:
-        """As `reach`, but to one point of the other set, with no oracle call."""
+    def lengths_to_any(self, points: Points) -> Floats:
+        """As `lengths_to_nearest`, but to one point of the other set, with no oracle call."""
         others = np.repeat(self.tree.spread(1 - self.source, 1), len(points))
         return self.metric.lengths(self.metric.between(*whole(points), self.store.points, others))

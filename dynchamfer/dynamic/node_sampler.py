@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dynchamfer.compiled.casts import int64, uint64
+from dynchamfer.compiled.internals import typed
 from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.compiled.simd import prefetch
 from dynchamfer.core.inputs import Ids, Slots
@@ -98,5 +99,5 @@ def select(tree: Quadtree, side: int, levels: Ids, positions: Ids) -> Slots:
     """The points at positions: by `levels` and then in tree order, with coincident ones last."""
     slots = np.empty(len(positions), np.int32)
     scratch = np.empty(_TOGETHER, _DRAW), np.empty(_TOGETHER, np.int64)
-    _descend(tree.nodes, tree.current_gammas(), side, levels, positions, slots, *scratch)
+    typed(_descend)(tree.nodes, tree.current_gammas(), side, levels, positions, slots, *scratch)
     return slots

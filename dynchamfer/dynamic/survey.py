@@ -22,6 +22,7 @@ _PILOT = 5
 # Up to here strata are small enough to explain all that the control would, and it only adds noise.
 _MOST_STRATIFIED_DIMS = 4
 DISTANCES, GAPS = 0, 1  # Tables of draws: for NN(a), and for U(a) - NN(a).
+_NO_DRAWS = np.empty((2, 4, 0))
 
 
 class Total(NamedTuple):
@@ -44,18 +45,24 @@ def tighter_bounds(direction: Direction, samples: int, with_far: bool) -> Anchor
 def _weigh(
     distances: Floats, known: Floats, shares: Floats, indexes: Ids, controls: float, tables: Floats
 ) -> tuple[float, float]:
-    """Divide each draw by its probability. Returns the means of the terms and of the controls."""
-    term_mean = control_mean = 0.0
+    """Divide each draw by its probability. Returns the means of the terms and of the controls.
+
+    Draws before those of the tables are the pilot. Their distance becomes term over control.
+    """
+    count, term_mean, control_mean = tables.shape[2], 0.0, 0.0
     for draw in range(len(indexes)):
         bound, share = known[sums.BOUND, draw], shares[indexes[draw]]
-        distance = min(distances[draw], bound)
+        distance, column = min(distances[draw], bound), draw + count - len(indexes)
         control = known[sums.CONTROL, draw] / controls / share if controls else 1.0
-        tables[DISTANCES, TERM, draw] = distance / share
-        tables[GAPS, TERM, draw] = (bound - distance) / share
+        if column < 0:
+            distances[draw] = distance / share / control if control else 0.0
+            continue
+        tables[DISTANCES, TERM, column] = distance / share
+        tables[GAPS, TERM, column] = (bound - distance) / share
         for table in range(2):
-            tables[table, CONTROL, draw], tables[table, FORECAST, draw] = control, 1.0
-        term_mean += distance / share / len(indexes)
-        control_mean += control / len(indexes)
+            tables[table, CONTROL, column], tables[table, FORECAST, column] = control, 1.0
+        term_mean += distance / share / count
+        control_mean += control / count
     return term_mean, control_mean
 
 
@@ -88,12 +95,8 @@ class Survey:
             tree_sampler.fill_shares(levels, counts, power, floor, shares)
         self._counts, self._shares = counts[self._first :], shares[self._first :]
         self.first_draws, self.anchor_calls = samples - self._taken, bounds.calls
-        self.tables = np.empty((2, 4, 0))
+        self.tables, self.draws = _NO_DRAWS, 0
         self._outright = self._mean = self._coefficient = 0.0
-
-    @property
-    def draws(self) -> int:
-        return self.tables.shape[2]
 
     @property
     def value(self) -> float:
@@ -108,22 +111,27 @@ class Survey:
             distances = self._measure(slots)
         else:
             slots, indexes, distances = self._draw_first(count, rng)
-        tables, term, control = self._tabulate(slots[-count:], indexes, distances[-count:])
-        for table, stake in zip(tables, stakes, strict=True):
-            table[STAKE] = stake
-            # An inexact answer may depend on other draws, and only plain bets are safe from that.
-            if exact and self._stratified:
-                intervals.forecast(table, self.ceiling)
+        known, tables = np.empty((2, len(slots))), np.empty((2, 4, count))
+        self._bounds.fill(slots, indexes, known)
+        term, control = _weigh(distances, known, self._shares, indexes, self._sums.controls, tables)
+        if len(slots) > count:
+            self._coefficient = sorted(distances[:_PILOT].tolist())[_PILOT // 2]
+        tables[DISTANCES, STAKE], tables[GAPS, STAKE] = stakes
+        # An inexact answer may depend on other draws, and only plain bets are safe from that.
+        if exact and self._stratified:
+            intervals.forecast(tables[DISTANCES], self.ceiling)
+            intervals.forecast(tables[GAPS], self.ceiling)
         mean = term - self._coefficient * (control - 1)
         self._mean += (mean - self._mean) * count / (count + self.draws)
         if self._pilot:
             self._coefficient = self._mean
         self.tables = np.concatenate((self.tables, tables), axis=2) if self.draws else tables
+        self.draws += count
 
     def interval(self, bets: tuple[Floats, Floats], failure: float) -> tuple[float, float]:
         """For the sum of the measured distances. Each end fails with half of `failure`."""
-        low = intervals.lower_bound(self.tables[0], bets[0], self.ceiling, failure / 2)
-        gap = intervals.lower_bound(self.tables[1], bets[1], self.ceiling, failure / 2)
+        low = intervals.lower_bound(self.tables[DISTANCES], bets[0], self.ceiling, failure / 2)
+        gap = intervals.lower_bound(self.tables[GAPS], bets[1], self.ceiling, failure / 2)
         return self._outright + low, self._outright + self._sums.bounds - gap
 
     def _draw(self, taken: int, pilot: int, count: int, rng: Generator) -> tuple[Slots, Ids]:
@@ -138,8 +146,8 @@ class Survey:
         return self._direction.select(positions), indexes
 
     def _draw_first(self, count: int, rng: Generator) -> tuple[Slots, Ids, Floats]:
-        bounds, taken, pilot = self._bounds, self._taken, self._pilot
-        slots, indexes = self._draw(taken, pilot, count, rng)
+        bounds, taken = self._bounds, self._taken
+        slots, indexes = self._draw(taken, self._pilot, count, rng)
         self._sums = bounds.sums(self._first, slots[:taken], self._shares)
         self.ceiling = self._sums.ceiling / self._sums.controls if self._sums.controls else 1.0
         if len(bounds.far):
@@ -149,17 +157,4 @@ class Survey:
         self.first_calls = bounds.calls + len(slots)
         if taken:
             self._outright = float(distances[:taken].sum())
-        if pilot:
-            part = slice(taken, taken + pilot)
-            table = self._tabulate(slots[part], indexes[:pilot], distances[part])[0][DISTANCES]
-            pairs = zip(table[TERM].tolist(), table[CONTROL].tolist(), strict=True)
-            self._coefficient = sorted(x / v if v else 0.0 for x, v in pairs)[pilot // 2]
-        return slots, indexes[pilot:], distances
-
-    def _tabulate(
-        self, slots: Slots, indexes: Ids, distances: Floats
-    ) -> tuple[Floats, float, float]:
-        known, tables = np.empty((2, len(slots))), np.empty((2, 4, len(slots)))
-        self._bounds.fill(slots, indexes, known)
-        means = _weigh(distances, known, self._shares, indexes, self._sums.controls, tables)
-        return tables, *means
+        return slots[taken:], indexes, distances[taken:]

@@ -11,18 +11,24 @@ from dynchamfer.core.metrics import METRICS, Metric
 from dynchamfer.oracles import OracleFactory
 from dynchamfer.oracles.exact import Certified, make_index
 from dynchamfer.oracles.protocol import Oracle
+from dynchamfer.search import scan
+from dynchamfer.search.boxes.index import BoxIndex
 from dynchamfer.search.clouds import Cloud
+from dynchamfer.search.nearest import SETUP_SECONDS
 from dynchamfer.tracking.store import Changes, PointStore
 
 _BATCH_BYTES = 1 << 26
+_LISTING_SECONDS = 5e-10  # A slot, to find those of one set.
 
 
 class IndexAdapter:
     """The built-in exact search, working on the tracker's own store in place of a copy."""
 
     def __init__(self, store: PointStore, side: int, eps: float, metric: Metric) -> None:
-        self._side, self._metric = side, metric
+        self._store, self._side, self._metric = store, side, metric
         self._index, self.alpha = make_index(store, side, metric, eps), eps
+        # Boxes first build a tree of the queries. Only exact answers are the same either way.
+        self._may_scan = isinstance(self._index, BoxIndex) and not eps
 
     @classmethod
     def over(cls, store: PointStore, side: int, metric: Metric) -> Self:
@@ -37,6 +43,13 @@ class IndexAdapter:
             self._index.update(removed, added)
 
     def measure(self, queries: Cloud) -> Floats:
+        if self._may_scan:
+            points, size = self._store.points, self._store.size(self._side)
+            scanning = scan.seconds(len(queries.rows), size, points.shape[1], points.itemsize)
+            if scanning + len(points) * _LISTING_SECONDS < SETUP_SECONDS:
+                targets = Cloud(points, self._store.slots(self._side))
+                matches = scan.search(queries, targets, self._metric.l1, scanning)
+                return self._metric.distances(matches.costs)
         return self._metric.distances(self._index.nearest(queries).costs)
 
 

@@ -29,7 +29,7 @@ from dynchamfer.search.products.bounds import Codes
 # Up to the first a tree always prunes well. Up to the second it does if the points lie near a
 # surface of few dimensions, which a trial shows.
 MOST_BOX_DIMS, MOST_TRIAL_DIMS = 8, 64
-_SETUP_SECONDS = 20e-6  # What Python adds to a search by boxes or by products.
+SETUP_SECONDS = 20e-6  # What Python adds to a search by boxes or by products.
 _TRIAL_SHARE = 1 / 8  # Of brute force's time, the most that trees may take to build.
 
 
@@ -89,13 +89,11 @@ def find_nearest(
     l1, dim, n, m = metric.l1, first.points.shape[1], len(first.rows), len(second.rows)
     itemsize = max(first.points.itemsize, second.points.itemsize)
     scanning = scan.seconds(n, m, dim, itemsize)
-    if scanning > _SETUP_SECONDS:
+    if scanning > SETUP_SECONDS:
         clouds, sources, found = (first, second), range(1 + both_ways), None
-        building = _SETUP_SECONDS + (unbuilt(first) + unbuilt(second)) * box_index.build_seconds(
-            dim
-        )
+        building = SETUP_SECONDS + (unbuilt(first) + unbuilt(second)) * box_index.build_seconds(dim)
         products = product_index.seconds(n, m, dim, n + unbuilt(second))
-        multiplying = math.inf if l1 else _SETUP_SECONDS + products
+        multiplying = math.inf if l1 else SETUP_SECONDS + products
         brute_force = min(scanning, multiplying)
         if dim <= MOST_BOX_DIMS:
             if first_of_ties:
@@ -116,7 +114,7 @@ def scan_if_small(pairs: Padded, metric: Metric, found: Matches) -> bool:
     """Fill `found` in one call, if Python's share of `find_nearest` would outweigh the search."""
     x, y, _ = pairs
     scanning = scan.seconds(x.shape[1], y.shape[1], x.shape[2], max(x.itemsize, y.itemsize))
-    if small := scanning < 2 * _SETUP_SECONDS:
+    if small := scanning < 2 * SETUP_SECONDS:
         scan.search_pairs(pairs, metric.l1, found, scanning)
     return small
 
@@ -145,4 +143,4 @@ def find_nearest_each[Result](
     pairs = list(zip(*lists, strict=True))
     points = sum(len(first.rows) + len(second.rows) for first, second in pairs)
     # Threads would spend small pairs' time waiting for the GIL.
-    return run_each(search, pairs, points * box_index.SEARCH_SECONDS - len(pairs) * _SETUP_SECONDS)
+    return run_each(search, pairs, points * box_index.SEARCH_SECONDS - len(pairs) * SETUP_SECONDS)

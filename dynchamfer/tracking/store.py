@@ -4,14 +4,13 @@ The store is the only source of truth. Trees and oracles are brought up to date 
 and can always be rebuilt from it. Each update is one kernel call, so Ctrl-C cannot split it.
 """
 
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dynchamfer.compiled.casts import int64, uint64
-from dynchamfer.compiled.internals import FixedTypes
+from dynchamfer.compiled.internals import typed
 from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.core.definitions import SET_NAMES, A, B
 from dynchamfer.core.inputs import MAX_POINTS, Ids, Points, Slots, check_coordinates, is_legal
@@ -210,12 +209,6 @@ def _read_journal(store: _Arrays, slots: Slots, removed_ids: Ids) -> tuple[int, 
     return removed_a, removed_b, added_a, added_b
 
 
-@cache
-def _typed(function: Any, *variant: int) -> FixedTypes:
-    """`variant` is all that the types of a kernel's arguments depend on."""
-    return FixedTypes(function)
-
-
 def grown(array: NDArray[Any], length: int, fill: Any = None) -> NDArray[Any]:
     """`array` if it has `length` rows, and otherwise a longer copy."""
     if len(array) >= length:
@@ -299,30 +292,30 @@ class PointStore:
         """Store the rows under new `ids`, or under consecutive ones whose first is returned."""
         while True:
             store = self._arrays
-            add = _typed(_add, store.points.itemsize, rows.itemsize, ids is None)
+            add = typed(_add, store.points.itemsize, rows.itemsize, ids is None)
             outcome = add(store, rows, side, ids)
             if outcome >= 0:
                 return outcome
             self._clear(outcome, rows)
 
     def overwrite(self, slots: Slots, rows: Points) -> None:
-        while outcome := _typed(_overwrite, self.points.itemsize, rows.itemsize)(
+        while outcome := typed(_overwrite, self.points.itemsize, rows.itemsize)(
             self._arrays, rows, slots
         ):
             self._clear(outcome, rows)
 
     def remove(self, ids: Ids, side: int) -> None:
         self.find(ids, side, distinct=True)
-        _typed(_remove, self.points.itemsize)(self._arrays, ids, side)
+        typed(_remove, self.points.itemsize)(self._arrays, ids, side)
 
     def try_remove_one(self, point_id: int, side: int) -> bool:
         store = self._arrays
-        return _typed(_remove_one, store.points.itemsize)(store, point_id, side)
+        return typed(_remove_one, store.points.itemsize)(store, point_id, side)
 
     def find(self, ids: Ids, side: int = EITHER, distinct: bool = False) -> Slots:
         """The slots of `ids`, which must all be on `side`."""
         slots = np.empty(len(ids), np.int32)
-        found = _typed(_find, self.points.itemsize)(self._arrays, ids, side, distinct, slots)
+        found = typed(_find, self.points.itemsize)(self._arrays, ids, side, distinct, slots)
         if found == len(ids):
             return slots
         point_id, slot = ids[found], slots[found]
@@ -336,7 +329,7 @@ class PointStore:
         """What has changed since the last call."""
         length = self._arrays.counters.item(_JOURNAL_LENGTH)
         slots, ids = np.empty((4, length), np.int32), np.empty((2, length), np.int64)
-        read = _typed(_read_journal, self.points.itemsize)
+        read = typed(_read_journal, self.points.itemsize)
         gone_a, gone_b, new_a, new_b = read(self._arrays, slots, ids)
         return Changes(
             (slots[A, :gone_a], slots[B, :gone_b]),

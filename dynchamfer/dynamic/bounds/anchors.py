@@ -97,9 +97,10 @@ class Anchors:
             if new >= _GAIN * present:
                 self.fit = fit._replace(anchors=old)
                 return
+        self._tree.count_labels(side, slots := store.slots(side), -1)
         self._start(fit)
-        self.add(slots := store.slots(side))
-        self._tree.count_labels(side, slots)
+        self.add(slots)
+        self._tree.count_labels(side, slots, 1)
 
     def as_queries(self) -> Points:
         """In the points' own precision if that loses nothing, to share their compiled search."""

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from dynchamfer.compiled.jit import inline, kernel, summing_kernel
+from dynchamfer.compiled import simd
+from dynchamfer.compiled.jit import inline, kernel, subroutine
 from dynchamfer.core.inputs import Floats, Slots
 from dynchamfer.dynamic.bounds.labels import AN_OCTAVE, ANCHORS, OCTAVES, RADII, STEPS
 from dynchamfer.dynamic.bounds.sums import BOUND, CONTROL, ROUNDING, Sums
@@ -20,24 +21,26 @@ def _raised(length: float, power: int) -> float:
     return length * length if power == 2 else length
 
 
-@summing_kernel
+@subroutine
 def _sum(
-    counts: Slots, sizes: Slots, radii: Floats, reach: Floats, cap: float, power: int
+    counts: Slots, sizes: Slots, radii: Floats, nearest: Floats, cap: float, power: int
 ) -> float:
-    """Of min(radius + reach, cap) ** power, over the points in the octaves that `sizes` covers."""
-    total = 0.0
+    """Of min(radius + NN(c), cap) ** power, over the points in the octaves that `sizes` covers."""
+    totals = simd.full(nearest, 0.0, ANCHORS)
     for octave in range(len(sizes)):
         if sizes[octave]:
             for step in range(octave * STEPS, (octave + 1) * STEPS):
-                row, radius = counts[step * ANCHORS :], radii[step]
-                for anchor in range(len(reach)):
-                    total += row[anchor] * _raised(min(radius + reach[anchor], cap), power)
-    return total
+                lengths = simd.minimum(simd.load(nearest, (0,), ANCHORS) + radii[step], cap)
+                terms = simd.to_float64(simd.load(counts, (step * ANCHORS,), ANCHORS))
+                for _ in range(power):
+                    terms = terms * lengths
+                totals = totals + terms
+    return simd.total(totals)
 
 
 @kernel
 def _find_far(
-    counts: Slots, sizes: Slots, radii: Floats, reach: Floats, size: int, power: int, samples: int
+    counts: Slots, sizes: Slots, radii: Floats, nearest: Floats, size: int, power: int, samples: int
 ) -> tuple[int, int, int, float]:
     """The octaves of the usual points, how many points lie beyond, and the sum for the usual."""
     start, stop, total = 0, 1, 0.0
@@ -49,7 +52,7 @@ def _find_far(
             if few and total > 0 and _raised(radii[octave * STEPS], power) * samples > total:
                 break
             part = counts[octave * AN_OCTAVE :], sizes[octave : octave + 1], radii[octave * STEPS :]
-            total += _sum(*part, reach, np.inf, power)
+            total += _sum(*part, nearest, np.inf, power)
             size, stop = size - sizes[octave], octave + 1
             if not size:
                 break
@@ -58,7 +61,7 @@ def _find_far(
 
 @kernel
 def _sums(
-    counts: Slots, sizes: Slots, radii: Floats, reach: Floats, power: int, left_out: Slots
+    counts: Slots, sizes: Slots, radii: Floats, nearest: Floats, power: int, left_out: Slots
 ) -> tuple[float, float, float]:
     """Of U and of the control, and the control's cap, without the points of those labels.
 
@@ -67,12 +70,10 @@ def _sums(
     for label in left_out:
         if 0 <= label < len(counts):
             counts[label] -= 1
-    size = 0
-    for count in counts:
-        size += count
-    cap = _CEILING * _sum(counts, sizes, radii, reach, np.inf, 1) / max(size, 1)
-    bounds = _sum(counts, sizes, radii, reach, np.inf, power)
-    controls = _sum(counts, sizes, radii, reach, cap, power)
+    size = _sum(counts, sizes, radii, nearest, np.inf, 0)
+    cap = _CEILING * _sum(counts, sizes, radii, nearest, np.inf, 1) / max(size, 1)
+    bounds = _sum(counts, sizes, radii, nearest, np.inf, power)
+    controls = _sum(counts, sizes, radii, nearest, cap, power)
     for label in left_out:
         if 0 <= label < len(counts):
             counts[label] += 1
@@ -83,7 +84,7 @@ def _sums(
 def _fill(
     point_labels: Slots,
     radii: Floats,
-    reach: Floats,
+    nearest: Floats,
     cap: float,
     power: int,
     unit: float,
@@ -91,13 +92,13 @@ def _fill(
 ) -> None:
     for index, label in enumerate(point_labels):
         step = label // ANCHORS
-        length = radii[step] + reach[label % ANCHORS] if step < len(radii) else 0.0
+        length = radii[step] + nearest[label % ANCHORS] if step < len(radii) else 0.0
         table[BOUND, index] = unit * _raised(length, power)
         table[CONTROL, index] = _raised(min(length, cap), power)
 
 
 class AnchorBounds:
-    """An anchor's *reach* is its distance to some point of the other set: the nearest, if asked.
+    """With few samples, the length to any one point of the other set stands in for NN(c).
 
     Attributes:
         calls: The oracle calls that `sums` makes.
@@ -112,10 +113,12 @@ class AnchorBounds:
         self._direction, anchors, metric = direction, direction.anchors, direction.metric
         self._unit = ROUNDING * metric.factor
         self.calls = ANCHORS if samples >= _FEWEST_SAMPLES else 0
-        self._reach = np.zeros(ANCHORS) if self.calls else direction.reach_any(anchors.as_queries())
+        self._nearest = (
+            np.zeros(ANCHORS) if self.calls else direction.lengths_to_any(anchors.as_queries())
+        )
         counts, sizes = direction.label_counts, anchors.octave_sizes
         start, stop, far, total = _find_far(
-            counts, sizes, RADII, self._reach, direction.size, metric.power, samples
+            counts, sizes, RADII, self._nearest, direction.size, metric.power, samples
         )
         if far and not with_far:
             stop, far = OCTAVES, 0
@@ -128,12 +131,12 @@ class AnchorBounds:
     def sums(self, first: int, taken: Slots, shares: Floats) -> Sums:
         direction, start, stop = self._direction, self._start, self._stop
         if self.calls:
-            self._reach = direction.reach(direction.anchors.as_queries())
+            self._nearest = direction.lengths_to_nearest(direction.anchors.as_queries())
         bounds, controls, self._cap = _sums(
             direction.label_counts[start * AN_OCTAVE : stop * AN_OCTAVE],
             direction.anchors.octave_sizes[start:stop],
             RADII[start * STEPS :],
-            self._reach,
+            self._nearest,
             power := direction.metric.power,
             direction.labels[taken] - start * AN_OCTAVE if len(taken) else taken,
         )
@@ -141,4 +144,6 @@ class AnchorBounds:
 
     def fill(self, slots: Slots, indexes: np.typing.NDArray[np.int64], table: Floats) -> None:
         labels, power = self._direction.labels.take(slots), self._direction.metric.power
-        _fill(labels, RADII[: self._stop * STEPS], self._reach, self._cap, power, self._unit, table)
+        _fill(
+            labels, RADII[: self._stop * STEPS], self._nearest, self._cap, power, self._unit, table
+        )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dynchamfer.compiled.internals import typed
 from dynchamfer.compiled.simd import aligned_empty
 from dynchamfer.compiled.threads import run_ranges
 from dynchamfer.core.inputs import Floats, Ids, Slots
@@ -86,12 +87,12 @@ class Quadtree:
             self._follow_store()
 
     def remove(self, slots: Slots, side: int) -> None:
-        self._work.updates += trie.remove(self._trie, slots, side, self._scratch[0])
+        remove = typed(trie.remove, self._trie.points.itemsize)
+        self._work.updates += remove(self._trie, slots, side, self._scratch[0])
 
-    def count_labels(self, side: int, slots: Slots) -> None:
-        """After all of a set's labels have changed."""
-        self.label_counts[side, np.flatnonzero(self.label_counts[side])] = 0
-        trie.count_labels(self._trie, slots, side)
+    def count_labels(self, side: int, slots: Slots, change: int) -> None:
+        """With -1 before points' labels change, and 1 after."""
+        trie.count_labels(self._trie, slots, side, change)
 
     def levels(self, side: int) -> Levels:
         counted = self.current_gammas()
@@ -123,7 +124,7 @@ class Quadtree:
 
     def current_gammas(self) -> Gammas:
         while not self._counted:
-            outcome = gammas.refresh(self._trie.nodes, self._gammas)
+            outcome = typed(gammas.refresh)(self._trie.nodes, self._gammas)
             self._counted = outcome == gammas.DONE
             if self._counted:
                 self._work.recounts += self._gammas.used.item(gammas.NODES_MET)
@@ -160,7 +161,8 @@ class Quadtree:
         in_order = len(slots) >= _SORT_FROM
         if in_order:
             slots = self._in_tree_order(projected if self._matrix.size else points, slots)
-        self._work.updates += trie.insert(self._trie, slots, side, in_order, *self._scratch)
+        insert = typed(trie.insert, points.itemsize)
+        self._work.updates += insert(self._trie, slots, side, in_order, *self._scratch)
 
     def _in_tree_order(self, values: NDArray[Any], slots: Slots) -> Slots:
         """Sorted inserts find their paths in the cache, and leave near cells near in memory."""

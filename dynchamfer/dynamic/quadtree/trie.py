@@ -187,7 +187,7 @@ def _copies(trie: Trie, slot: int, side: int) -> tuple[int, int, int]:
     return top, own, count(nodes, top, 0, 1 - side) + count(nodes, top, 1, 1 - side)
 
 
-@subroutine
+@inline
 def _count_label(trie: Trie, slot: int, side: int, change: int) -> None:
     """For a point that has just come, or is about to go."""
     top, own, others = _copies(trie, slot, side)
@@ -200,9 +200,10 @@ def _count_label(trie: Trie, slot: int, side: int, change: int) -> None:
 
 
 @kernel
-def count_labels(trie: Trie, slots: Slots, side: int) -> None:
+def count_labels(trie: Trie, slots: Slots, side: int, change: int) -> None:
     for slot in slots:
-        trie.label_counts[side, trie.labels[slot]] += _copies(trie, int64(slot), side)[2] == 0
+        if not _copies(trie, int64(slot), side)[2]:
+            trie.label_counts[side, trie.labels[slot]] += change
 
 
 @inline

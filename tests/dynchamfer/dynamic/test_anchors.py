@@ -71,4 +71,4 @@ def test_opposite_unit_vectors_give_an_anchor_that_any_oracle_takes(rng):
     a, b = rng.standard_normal((2, 300, 20))
     tracker = filled(dc.DynamicChamfer, a, b, metric="cosine", oracle=dc.ExactOracle, seed=0)
     (direction,) = tracker._directions()
-    assert direction.reach(np.zeros((1, 20))) == pytest.approx([1])
+    assert direction.lengths_to_nearest(np.zeros((1, 20))) == pytest.approx([1])
