@@ -3,15 +3,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse.csgraph import shortest_path
+from scipy.spatial.distance import cdist
 
 from datasets import generated
 from dynchamfer.replay.methods import Method
 from dynchamfer.replay.run import replay
+from dynchamfer.replay.table import summarise, tabulate, with_errors
 from experiments import sheet
 from experiments.__main__ import app
 from experiments.suites import digest, report, runner, workloads
 from plots import __main__ as plots
 from tests.fixtures import brute_force
+from tests.theory.thresholds import most_hits
 
 
 @pytest.fixture
@@ -43,7 +47,9 @@ def test_the_suites_write_tidy_tables_that_the_plots_draw(run, tmp_path):
         **dict.fromkeys(["exact", "scan"], 4),
     }
     np.testing.assert_allclose(table[table["step"] == 120]["truth"], brute_force(a, b[21:121]))
-    assert table["error"].abs().max() < 0.2
+    np.testing.assert_allclose(table["value"], table["truth"] * (1 + table["error"]))
+    proven = table[table["method"].isin(["stratified", "importance"])]
+    assert (~proven["truth"].between(proven["low"], proven["high"])).sum() <= most_hits(16, 0.05)
     plots.main(None, tmp_path / "results", tmp_path / "figures")
     assert {path.name for path in (tmp_path / "figures").iterdir()} == {
         f"{name}.{suffix}"
@@ -111,19 +117,25 @@ def test_an_interrupted_suite_keeps_its_finished_runs(run, tmp_path, monkeypatch
 
 @pytest.mark.parametrize("workload", workloads.WORKLOADS)
 def test_the_default_is_within_5_percent_on_each_workload(workload):
+    """5% is the project's target for these workloads."""
     stream = workloads.stream(generated.load_clusters(), workload, 3)
-    truth, values = (
-        np.array([reading.value for reading in replay(stream, Method(name))])
-        for name in ("exact", "stratified")
-    )
-    assert np.abs(values / truth - 1).mean() < 0.05
+    methods = Method("exact"), Method("stratified")
+    table = with_errors(pd.concat(tabulate(each, replay(stream, each)) for each in methods))
+    found = summarise(table, ["method"]).loc["stratified"]
+    assert found["mean_error_%"] < 5
+    assert 1 - found["coverage_%"] / 100 <= most_hits(workloads.READINGS, 0.05) / workloads.READINGS
 
 
 def test_across_a_fold_the_geodesic_distance_is_many_times_the_euclidean(tmp_path):
     sheet.main(tmp_path)
     table = pd.read_csv(tmp_path / "sheet.csv")
     opposite = table[(table["z"] < 0) & (table["x"] > 0.9)]
-    assert opposite["euclidean"].max() < 0.3
-    assert opposite["geodesic"].between(2, 2.6).all()
+    start, lengths = table["euclidean"].idxmin(), cdist(*[table[["x", "y", "z"]]] * 2)
+    # The ends of the arms share a box of these sides, and a path must go by the bend at x = 0.
+    assert opposite["euclidean"].max() <= np.linalg.norm([0.1, 0.3, 0.16])
+    assert (opposite["geodesic"] >= opposite["x"] + table["x"][start]).all()
+    edges = lengths * (lengths <= np.sort(lengths)[:, [8]])
+    paths = shortest_path(edges, directed=False, indices=start)
+    np.testing.assert_allclose(opposite["geodesic"], paths[opposite.index])
     plots.main(["sheet"], tmp_path, tmp_path)
     assert (tmp_path / "sheet.png").exists()
