@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from experiments.results import write_table
 from experiments.tables import Summary, say
 
 FAILURE = 0.05
-_EPSILON, _ALPHA = 0.1, 0.5
+_EPSILON, _ALPHA = 0.1, theory.WorstLegal.ALPHA
 _LEGEND = """\
 Each row is the setting whose ratio, measured over bound, is nearest to breaking it. A bound that \
 may fail does so with probability 0.05. "Noise" is what the draws' own randomness allows, and c is \
@@ -84,8 +84,10 @@ def _draws(runs: int) -> Iterator[Row]:
 
 
 def _theorem(runs: int) -> Iterator[Row]:
+    """An exact oracle presses on the low end, and the worst legal one on the high end."""
     scene, shifts = theory.cube(runs), runs // 20
-    trackers = [scene.tracker(seed, oracle=dc.Certified(_ALPHA)) for seed in range(shifts)]
+    oracles: tuple[Any, ...] = "exact", theory.WorstLegal
+    trackers = [scene.tracker(seed, oracle=each) for seed in range(shifts) for each in oracles]
     values = [dc.TreeProbe(each, seed=0).theorem(_EPSILON, _ALPHA).value for each in trackers]
     low, high = np.array([min(values), max(values)]) / scene.distances().sum()
     yield Row("Value / CH ≥ 1 - eps", "eps", _EPSILON, low, 1 - _EPSILON, shifts)

@@ -8,6 +8,7 @@ from dataclasses import astuple
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 import dynchamfer as dc
 from dynchamfer.core.inputs import Floats, Ids, Points
@@ -99,6 +100,29 @@ class FixedShift:
         """Medians off by over 2 deviations, which by Chebyshev one mean is at most 1 time in 4."""
         medians = np.median(self.errors(samples, repeats * runs).reshape(runs, repeats), axis=1)
         return int(np.count_nonzero(np.abs(medians) > 2 * math.sqrt(self.variance / samples)))
+
+
+class WorstLegal:
+    """An oracle that gives the farthest point that a (1 + ALPHA)-approximate one may."""
+
+    ALPHA = 0.5
+    exact = False
+
+    def __init__(self, dim: int, metric: Any) -> None:
+        self._metric = metric
+        self._points: dict[int, Points] = {}
+
+    def add(self, ids: Ids, points: Points) -> None:
+        self._points.update(zip(ids, points, strict=True))
+
+    def remove(self, ids: Ids) -> None:
+        for gone in ids:
+            del self._points[gone]
+
+    def nearest(self, queries: Points) -> Ids:
+        distances = cdist(queries, list(self._points.values()), self._metric)
+        legal = distances <= (1 + self.ALPHA) * distances.min(axis=1, keepdims=True)
+        return np.array(list(self._points))[(distances * legal).argmax(axis=1)]
 
 
 def cells_touched(size: int, seed: int) -> Ids:

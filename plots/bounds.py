@@ -19,14 +19,15 @@ _PANELS = {
     "Variance ≤ V / m": ("m, samples", "Relative variance"),
     "P(median fails) ≤ exp(-k / 8)": ("k, repeats", "Share of medians"),
     "Embedding's distortion ≤ t": ("k, projections", "Most distortion"),
-    "Cells ≤ c": ("n; c = ceil(log2(3n / delta))", "Most cells"),
+    "Cells ≤ c": ("n, points", "Most cells"),
     "Update's nodes ≤ 6c + 2": ("n, points", "Most nodes"),
     "Recourse ≥ 3n / 4": ("n, points", "Points moved"),
 }
 
 
 def draw(table: pd.DataFrame) -> Figure:
-    figure, panels = column.grid(len(_PANELS) // 2, 2, 1.2)
+    figure, panels = column.grid(len(_PANELS) // 2, 2, 1.25)
+    figure.get_layout_engine().set(hspace=0.08)  # type: ignore[union-attr, call-arg]
     for axes, (statement, (xlabel, ylabel)) in zip(panels.flat, _PANELS.items(), strict=True):
         rows = table[table["statement"] == statement]
         for key, look in _LOOKS.items():
@@ -34,6 +35,6 @@ def draw(table: pd.DataFrame) -> Figure:
         axes.set(xlabel=xlabel, ylabel=ylabel)
         axes.set_title(statement, loc="right")
         column.log_scale(axes, "xy")
-    column.label(figure, "Every axis has a log scale")
+    column.label(figure, "Log scales. c = ceil(log2(3n / delta)); delta = 0.05")
     column.add_legend(figure, _LOOKS.values())
     return figure

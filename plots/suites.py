@@ -23,12 +23,15 @@ Looks = dict[str, Look]
 def _by_data_and_case(
     table: pd.DataFrame, draw: Callable[[Axes, pd.DataFrame, Looks], None]
 ) -> tuple[Figure, Looks]:
-    """A panel for each case of each data set, two to a row."""
+    """A panel for each case of each data set, two to a row. One set's share a scale of error."""
     sets = table.groupby("dataset", sort=False)
     cases = [rows for _, own in sets for _, rows in own.groupby("case", sort=False)]
     columns, looks = min(len(cases), 2), column.looks(table["method"])
     figure, panels = column.grid(-(-len(cases) // 2), columns, 1.15 if len(cases) > 2 else 2.0)
+    first: dict[str, Axes] = {}
     for axes, rows in zip(panels.flat, cases, strict=False):
+        if (leader := first.setdefault(rows["dataset"].iloc[0], axes)) is not axes:
+            axes.sharey(leader)
         draw(axes, rows, looks)
         title = f"{rows['label'].iloc[0]}\n{rows['case'].iloc[0]}"
         axes.set_title(column.wrapped(title, 0.9 / columns))
@@ -119,7 +122,7 @@ def time_per_step(table: pd.DataFrame) -> Figure:
             values = rows.droplevel(["label", "case"]).reindex(methods)
             _dots(axes, values, [looks[name] for name in methods])
             name = "A fixed" if case == "clean" else case
-            axes.set_title(column.wrapped(f"{label}\n{name}", 0.85 / columns))
+            axes.set_title(column.wrapped(f"{label}\n{name}", 0.9 / columns))
         for axes in row:
             axes.set_visible(axes.has_data())
     column.label(figure, "µs a step, updates and queries (log scale)")

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import pdist
 from scipy.stats import binom
 
 import dynchamfer as dc
@@ -111,32 +111,11 @@ def test_the_theorem_takes_as_many_draws_and_repeats_as_its_proof():
     )
 
 
-class WorstLegal:
-    """Gives the farthest point that a 1.5-approximate oracle may."""
-
-    exact = False
-
-    def __init__(self, dim, metric):
-        self.metric, self.points = metric, {}
-
-    def add(self, ids, points):
-        self.points.update(zip(ids, points, strict=True))
-
-    def remove(self, ids):
-        for gone in ids:
-            del self.points[gone]
-
-    def nearest(self, queries):
-        distances = cdist(queries, list(self.points.values()), self.metric)
-        legal = distances <= 1.5 * distances.min(axis=1, keepdims=True)
-        return np.array(list(self.points))[(distances * legal).argmax(axis=1)]
-
-
 @pytest.mark.parametrize(
     ("oracle", "alpha", "dim", "metric", "projections"),
     [
-        (WorstLegal, 0.5, 20, "cityblock", 0),
-        (WorstLegal, 0.5, 20, "euclidean", "full"),
+        (theory.WorstLegal, 0.5, 20, "cityblock", 0),
+        (theory.WorstLegal, 0.5, 20, "euclidean", "full"),
         (dc.Certified(0.1), 0.1, 3, "euclidean", 0),
     ],
 )
