@@ -98,7 +98,10 @@ def _summary(title: str, rows: pd.DataFrame) -> Summary:
         names = names.where(rows["samples"] == 0, names + ", " + rows["oracle"])
     first = next(key for key in headings if key != "samples")
     hidden = [key for key in rows if key.endswith(MARGIN) and key != first + MARGIN]
-    shown = rows.drop(columns=hidden).assign(method=names)
+    # A share that is short of all readings must not round up to 100.
+    shares = rows[["under_10_%", "coverage_%"]]
+    shares = shares.where(shares == 100, shares.clip(upper=99.9))
+    shown = rows.drop(columns=hidden).assign(method=names, **shares)
     parts = ["label"] if title == "scaling" else ["label", "case"]
     return Summary(shown, parts, {"method": "Method", **headings})
 

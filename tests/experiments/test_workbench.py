@@ -19,7 +19,7 @@ from dynchamfer.replay.methods import Method
 from dynchamfer.replay.run import replay
 from experiments import provenance
 from experiments.results import read_table
-from experiments.suites import scaling
+from experiments.suites import report, scaling
 from plots import __main__ as plots
 from tests.fixtures import brute_force
 
@@ -95,6 +95,14 @@ def test_the_summary_has_students_interval_over_seeds(experiments):
         "seeds": 4,
     }
     assert found[list(expected)].to_dict() == pytest.approx(expected, rel=1e-5)
+
+
+def test_one_miss_in_thousands_is_not_shown_as_none(experiments, capsys):
+    experiments(f"{WINDOW} --methods uniform")
+    table = pd.concat([read_table(Path("results/window.csv"))] * 1_000, ignore_index=True)
+    report.publish("window", table.assign(error=0.5 * (table.index == 0)), Path("results"))
+    shown = {x.split()[0]: x.split() for x in capsys.readouterr().out.splitlines() if x}
+    assert (shown["uniform"][-2], shown["exact"][-2]) == ("99.9", "100")
 
 
 def test_a_run_is_reused_only_with_the_same_data_settings_and_source(experiments, files):
