@@ -73,6 +73,10 @@ class PointFile:
         faces: If asked for, and the file has any: triangles, as rows of the points.
         normals: If asked for, one for each point.
         is_sample: Whether the points were drawn from faces.
+
+    >>> points, dropped = PointFile(np.zeros((5, 3)), dropped=np.array([2]))
+    >>> points.shape, dropped
+    ((5, 3), array([2]))
     """
 
     points: Points
@@ -117,6 +121,13 @@ def read_point_file(
         seed: For those draws.
         faces: Give a mesh's faces too, cut into triangles.
         normals: Give the points' normals too, unless it gives faces. It is an error to have none.
+
+    >>> from tempfile import NamedTemporaryFile
+    >>> with NamedTemporaryFile("w", suffix=".csv", delete_on_close=False) as file:
+    ...     print("x,y,z,intensity", "1,2,3,80", sep="\\n", file=file, flush=True)
+    ...     found = read_point_file(file.name)
+    >>> found.points, found.left_out
+    (array([[1., 2., 3.]]), ('intensity',))
     """
     if decimal is not None:
         check_choice(decimal, "decimal", (".", ","))
@@ -144,14 +155,32 @@ def read_point_file(
 
 
 def read_points(path: str | os.PathLike[str], **options: Any) -> Points:
-    """The (n, dim) points of a file, as float32 or float64. Options are `read_point_file`'s."""
+    """The (n, dim) points of a file, as float32 or float64. Options are `read_point_file`'s.
+
+    >>> from tempfile import NamedTemporaryFile
+    >>> with NamedTemporaryFile(suffix=".npy", delete_on_close=False) as file:
+    ...     np.save(file.name, [[1, 2, 3, 80]])
+    ...     read_points(file.name, columns="0-2")
+    array([[1., 2., 3.]])
+    """
     return read_point_file(path, **options).points
 
 
 def read_surface(
     path: str | os.PathLike[str], *, samples: int = DEFAULT_SAMPLES, seed: int = 0
 ) -> Surface:
-    """The `Surface` of a PLY, OBJ, OFF, STL or glTF file. Polygons are cut into triangles."""
+    """The `Surface` of a PLY, OBJ, OFF, STL or glTF file. Polygons are cut into triangles.
+
+    Args:
+        samples, seed: As for `Surface`.
+
+    >>> from tempfile import NamedTemporaryFile
+    >>> lines = "v 0 0 0", "v 2 0 0", "v 2 2 0", "v 0 2 0", "f 1 2 3 4"
+    >>> with NamedTemporaryFile("w", suffix=".obj", delete_on_close=False) as file:
+    ...     print(*lines, sep="\\n", file=file, flush=True)
+    ...     read_surface(file.name, samples=500)
+    <Surface of 2 triangles, 500 samples>
+    """
     found = read_point_file(path, faces=True)
     if found.faces is None:
         raise ValueError(f"{path}: it has no faces. Read it with read_points")

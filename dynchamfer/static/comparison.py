@@ -41,6 +41,11 @@ class Comparison:
         a_to_b, b_to_a: Each point's distance to the other cloud, in `metric`.
         nearest_in_b, nearest_in_a: The row of that neighbour: `b[nearest_in_b[i]]` is `a[i]`'s.
             In a `Surface` it is a row of the faces.
+
+    >>> from dynchamfer import compare
+    >>> found = compare([[0, 0], [3, 4]], [[0, 0]])
+    >>> found.a_to_b, found.nearest_in_b, found.accuracy(), found.recall(1.0)
+    (array([0., 5.]), array([0, 0]), 2.5, 1.0)
     """
 
     def __init__(
@@ -161,6 +166,5 @@ class Comparison:
 def _share_within(distances: Floats, threshold: float, strict: bool) -> float:
     if not threshold >= 0:
         raise ValueError(f"threshold must not be negative or NaN, not {threshold!r}")
-    return int(np.count_nonzero(distances < threshold if strict else distances <= threshold)) / len(
-        distances
-    )
+    within = distances < threshold if strict else distances <= threshold
+    return int(np.count_nonzero(within)) / len(within)

@@ -57,6 +57,10 @@ class Surface:
         samples: How many points to draw.
         seed: For those draws.
 
+    Attributes:
+        vertices, faces: As given, and read-only.
+        area: That of all the triangles.
+
     >>> surface = Surface([[0, 0, 0], [4, 0, 0], [0, 4, 0]], [[0, 1, 2]])
     >>> surface.nearest([[1, 1, 2], [-3, -4, 0]])
     (array([2., 5.]), array([0, 0]))

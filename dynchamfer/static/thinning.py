@@ -92,6 +92,10 @@ def voxel_means(points: ArrayLike, size: float) -> Floats:
 
     The grid starts half a cube below the lowest coordinates.
 
+    Args:
+        points: Of shape (n, dim). The result has a row for each cube that holds any.
+        size: A cube's side.
+
     >>> voxel_means([[0, 0], [0.25, 0], [5, 5]], 1.0).tolist()
     [[0.125, 0.0], [5.0, 5.0]]
     """
