@@ -12,17 +12,17 @@ from dynchamfer.files.options import Options
 
 # Spreadsheets write #N/A, #DIV/0!, #WERT! or ### for a value that they lack.
 _ERROR = re.compile(r"#(N/?[ABDV]\b|\W?[A-Z][A-Z/0.]*[!?](?! *[^\W\d])|#+(?=[,;|\t]))")
-_DELIMITERS = ("\t", ";", ",", "|", None)  # None is any run of spaces and tabs.
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _GROUPED = r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"
 _PLAIN = r"[+-]?((\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?|nan|inf(inity)?)"
 _is_grouped, _is_plain = (re.compile(each, re.I | re.A).fullmatch for each in (_GROUPED, _PLAIN))
-is_number = re.compile(rf"{_PLAIN}|{_GROUPED}|[+-]?\d*,\d+(e[+-]?\d+)?\.?", re.I | re.A).fullmatch
+_DECIMAL_COMMA = r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+(e[+-]?\d+)?\.?"
+is_number = re.compile(f"{_PLAIN}|{_GROUPED}|{_DECIMAL_COMMA}", re.I | re.A).fullmatch
 _is_marred = re.compile(r"\W*\d[\d\W]*(\s?[^\W\d]{1,2})?\W*").fullmatch  # Such as "3 m": no word.
 
 
 class Layout(NamedTuple):
-    delimiter: str | None
+    delimiter: str | None  # None is any run of spaces and tabs.
     decimal: str | None  # None if the numbers have no commas.
     start: int  # How many lines come before the data.
     width: int
@@ -71,11 +71,12 @@ def _delimiter(lines: list[str]) -> str | None:
         cells = _numbers([cell for _, row in records(lines, delimiter) for cell in row])
         return len("".join(cells).replace(",", "")), len(cells)
 
-    return max(_DELIMITERS, key=merit)
+    return max(("\t", ";", ",", "|", None), key=merit)
 
 
 def _decimal(numbers: list[str], delimiter: str | None, given: str | None) -> str | None:
-    commas, dotted = [cell for cell in numbers if "," in cell], "." in "".join(numbers)
+    commas = [cell for cell in numbers if "," in cell]
+    dotted = any("." in cell.rpartition(",")[2] for cell in numbers)
     if given or not commas:
         return None if given == "," and dotted and not commas else given
     if dotted or (all(map(_is_grouped, commas)) and delimiter != ";"):

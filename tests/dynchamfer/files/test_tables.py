@@ -109,6 +109,11 @@ def test_a_comma_may_group_thousands(read):
     assert read("1,234\t5,678\n", decimal=",").tolist() == [[1.234, 5.678]]
 
 
+def test_a_point_may_group_thousands(read):
+    assert read("X;Y\n289.814,15;4.320.978,61\n").tolist() == [[289814.15, 4320978.61]]
+    assert read("289.814,15\n1.250,7\n").tolist() == [[289.814, 15], [1.25, 7]]
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
