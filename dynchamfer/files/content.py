@@ -3,12 +3,15 @@
 import codecs
 import gzip
 import io
+import mmap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+Content = bytes | mmap.mmap
 
 # 16 GiB of float64.
 MAX_VALUES = 2**31
@@ -23,6 +26,14 @@ def suffix_of(path: Path) -> str:
 def read_bytes(path: Path) -> bytes:
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         return file.read().removeprefix(codecs.BOM_UTF8)
+
+
+def mapped(path: Path) -> Content:
+    """With no copy unless it is gzipped, and so with any BOM."""
+    if path.suffix.lower() == ".gz":
+        return read_bytes(path)
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def decode(content: bytes) -> str:

@@ -10,29 +10,29 @@ import numpy as np
 
 from dynchamfer.core.inputs import Floats
 from dynchamfer.files import columns
-from dynchamfer.files.content import decode, read_bytes
+from dynchamfer.files.content import Content, decode, mapped
 from dynchamfer.files.layout import Layout, find_layout, is_comment, is_number, records
 from dynchamfer.files.options import Options, Rows
 
-_BLOCK_BYTES, _WORTH_PANDAS = 1 << 20, 1 << 14
+_BLOCK_BYTES, _WORTH_PANDAS, _LF = 1 << 20, 1 << 14, ord("\n")
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|\Z)")
 _RASTER = re.compile(r"^\s*(ncols\s+\d+|cols:\s*\d+|DSAA)\s*$", re.I | re.M)  # Esri, GRASS, Surfer.
 _COLMAP = re.compile(r"^#\s+POINT3D_ID, X, Y, Z", re.M)
 _TOTAL = re.compile(r"\s*(grand |sub-?)?(total|sum|mean|average)s?:?\s*", re.I)
 
 
-def _regular(source: Path | None, text: bytes, layout: Layout, chosen: list[int]) -> Floats | None:
+def _regular(path: Path | None, text: Content, layout: Layout, chosen: list[int]) -> Floats | None:
     """The rows of a block; or of a whole file, which pandas reads on all cores from its path."""
     import pandas as pd
 
-    width, skipped = layout.width, layout.start if source else 0
-    if b"\0" in text or (layout.decimal == "," and b"." in text):
+    width, skipped = layout.width, layout.start if path else 0
+    if text.find(b"\0") >= 0 or (layout.decimal == "," and text.find(b".") >= 0):
         return None
     gaps = ["NA", ""] if layout.delimiter else ["NA"]  # Between spaces, a gap shifts the others.
     others, words = {*range(width + 1)} - {*chosen}, layout.text - {*chosen}
     try:
         frame = pd.read_csv(
-            source or io.BytesIO(text),
+            path or io.BytesIO(text),
             sep=layout.delimiter or r"\s+",
             header=None,
             skiprows=skipped,
@@ -45,11 +45,11 @@ def _regular(source: Path | None, text: bytes, layout: Layout, chosen: list[int]
         )
     except ValueError:
         return None
-    lines = np.count_nonzero(np.frombuffer(text, "u1")[:-1] == ord("\n")) + 1 if b'"' in text else 0
+    lines = text.find(b'"') >= 0 and np.count_nonzero(np.frombuffer(text, "u1")[:-1] == _LF) + 1
     is_full = width - 1 in frame and not any(frame[at].count() for at in frame.columns[width:])
     if not is_full or lines not in (0, skipped + len(frame)):
         return None
-    has_total = any(_is_total(str(word), chosen) for at in words for word in frame[at].unique())
+    has_total = any(_is_total(str(w), chosen) for at in words for w in frame[at].cat.categories)
     return None if has_total else np.stack([frame[at] for at in chosen], axis=1)
 
 
@@ -70,7 +70,7 @@ def _fault(cells: list[str], layout: Layout, chosen: list[int]) -> str | None:
     return f"has {odd[0][:40]!r} where a plain number belongs" if odd else None
 
 
-def _parse(content: bytes, span: slice, layout: Layout, chosen: list[int]) -> tuple[Floats, int]:
+def _parse(content: Content, span: slice, layout: Layout, chosen: list[int]) -> tuple[Floats, int]:
     """The values in a span of the file, and how many points its count lines claim."""
     block, values, claimed = content[span], [], 0
     if len(block) > _WORTH_PANDAS and (rows := _regular(None, block, layout, chosen)) is not None:
@@ -102,19 +102,19 @@ def _ends_in_total(values: Floats) -> bool:
 
 
 def read_table(path: Path, options: Options, is_scan: bool = False) -> Rows:
-    content = read_bytes(path)
+    content = mapped(path)
     head = [m[0] for m, _ in zip(_LINE.finditer(content), range(columns.SAMPLE_ROWS), strict=False)]
     if _RASTER.search(text := decode(b"".join(head))):
         raise ValueError("it is a raster grid of heights. Export its cells as x, y and z")
     if _COLMAP.search(text):  # Each point's row ends in a track of any length.
-        return Rows(np.loadtxt(io.StringIO(decode(content)), usecols=(1, 2, 3), ndmin=2))
+        return Rows(np.loadtxt(io.StringIO(decode(content[:])), usecols=(1, 2, 3), ndmin=2))
     layout, xyz_first = find_layout(text, options), is_scan or text.startswith("//X")
     sample = np.array([list(map(layout.number, row)) for row in layout.rows], float)
     choice = columns.choose(options.columns, sample, layout.names, layout.text, xyz_first)
     above, chosen = b"".join(head[: layout.start]), choice.columns
     claimed = sum(map(int, re.findall(r"(?m)^\s*(\d+)\s*$", decode(above))))
     if len(content) < _BLOCK_BYTES or (values := _regular(path, content, layout, chosen)) is None:
-        parts = [_parse(content, span, layout, chosen) for span in _spans(content, len(above))]
+        parts = [_parse(content, span, layout, chosen) for span in _spans(content[:], len(above))]
         values, claimed = np.vstack([p[0] for p in parts]), claimed + sum(p[1] for p in parts)
     if claimed and claimed != len(values):
         raise ValueError(f"its count line claims {claimed:,} points, and it has {len(values):,}")

@@ -35,6 +35,7 @@ SAVED = {
     "spaces": rows("   ", before="  "),
     "comma and space": "x, y, z\n" + rows(", "),
     "CRLF and a BOM": "\ufeffx,y,z\r\n" + rows(end="\r\n"),
+    "a BOM and no header": "\ufeff" + rows(),
     "CR": rows(end="\r"),
     "no last newline": rows().strip(),
     "title": "Survey of 3 May 2024\n\nx,y,z\n" + rows(),
