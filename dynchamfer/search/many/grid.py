@@ -178,7 +178,7 @@ def _fill_bounds(
                 values = simd.load(costs, (uint32(corners.nodes[at, corner]),), _PANEL)
                 bound = simd.multiply_add(values, corners.weights[at, corner], bound)
             bound = simd.maximum(bound, 0)
-            total = total + (simd.square_root(bound) if rooted else bound)
+            total = total + (simd.sqrt(bound) if rooted else bound)
         simd.store(totals, (panel * _PANEL,), total)
 
 

@@ -31,13 +31,18 @@ from dynchamfer.search.boxes.tree import (
 from dynchamfer.search.clouds import whole
 from dynchamfer.search.triangles import frames
 from dynchamfer.search.triangles.vectors import (
+    RUN,
     Vector,
     column,
     cross,
     dot,
+    greater,
+    lesser,
     load,
+    lowest_so_far,
     minus,
     plus,
+    spread,
     times,
     vertex,
 )
@@ -94,45 +99,64 @@ def _centre(bounds: Floats, lane: int) -> Vector:
 def _describe(tree: Triangles, place: int, axis: Vector, extent: Vector, face: int) -> None:
     """Write a child's cylinder, and the face whose first corner is its witness."""
     cylinders, lane = tree.cylinders[place // FANOUT], place % FANOUT
-    tree.witnesses[place // FANOUT, lane], witness = (
-        face,
-        vertex(tree.vertices, tree.faces, face, 0),
-    )
+    tree.witnesses[place // FANOUT, lane] = face
+    witness = vertex(tree.vertices, tree.faces, face, 0)
     for row in range(3):
         cylinders[AXIS + row, lane], cylinders[BOTTOM + row, lane] = axis[row], extent[row]
         cylinders[WITNESS + row, lane] = witness[row]
+
+
+@inline
+def _fit_box(rows: Floats, size: int, bounds: Floats, lane: int) -> None:
+    low = high = load(rows, 0, 0)
+    for at in range(0, size, RUN):
+        for first in range(0, 9, 3):
+            corners = load(rows, first, at)
+            low, high = lesser(low, corners), greater(high, corners)
+    for row in range(3):
+        bounds[row, lane], bounds[3 + row, lane] = simd.lowest(low[row]), simd.highest(high[row])
+
+
+@inline
+def _mean_normal(rows: Floats, size: int, sides: Vector) -> Vector:
+    """Faces may be wound either way, so normals are first turned along the box's shortest side."""
+    total = spread(rows, (0.0, 0.0, 0.0))
+    for at in range(0, size, RUN):
+        a = load(rows, 0, at)
+        x, y, z = cross(minus(load(rows, 3, at), a), minus(load(rows, 6, at), a))
+        lead = x if sides[0] == min(sides) else y if sides[1] == min(sides) else z
+        total = plus(total, times((x, y, z), simd.select(lead < 0, -1.0, simd.full(rows, 1, RUN))))
+    return _unit((simd.total(total[0]), simd.total(total[1]), simd.total(total[2])))
+
+
+@inline
+def _extent(rows: Floats, size: int, centre: Vector, axis: Vector) -> Vector:
+    """The bottom, top and radius of a cylinder."""
+    bottom, top, square = spread(rows, (np.inf, -np.inf, 0.0))
+    for at in range(0, size, RUN):
+        for first in range(0, 9, 3):
+            offset = minus(load(rows, first, at), centre)
+            height, turned = dot(offset, axis), cross(offset, axis)
+            bottom, top = simd.minimum(bottom, height), simd.maximum(top, height)
+            square = simd.maximum(square, dot(turned, turned))
+    return simd.lowest(bottom), simd.highest(top), math.sqrt(simd.highest(square))
 
 
 @allocating_kernel
 def _fit_leaves(tree: Triangles, start: int, stop: int) -> None:
     rows, boxes = np.empty((9, LEAF)), tree.boxes
     for leaf in range(start, stop):
-        place, size = boxes.leaf_info[leaf, PLACE], boxes.leaf_info[leaf, SIZE]
+        place, size = boxes.leaf_info[leaf, PLACE], int64(boxes.leaf_info[leaf, SIZE])
         bounds, lane = boxes.bounds[place // FANOUT], place % FANOUT
         frames.gather(tree.vertices, tree.faces, boxes.labels[leaf], size, rows)
-        corners = load(rows, 0), load(rows, 3), load(rows, 6)
-        a, b, c = corners
-        for row in range(3):
-            bounds[row, lane] = simd.lowest(simd.minimum(a[row], simd.minimum(b[row], c[row])))
-            bounds[3 + row, lane] = simd.highest(simd.maximum(a[row], simd.maximum(b[row], c[row])))
-        # Faces may be wound either way, so normals are first turned to one side.
-        x, y, z = cross(minus(b, a), minus(c, a))
-        spread = simd.total(simd.absolute(x)), simd.total(simd.absolute(y))
-        lead = x if spread[0] > spread[1] else y
-        lead = lead if max(spread) > simd.total(simd.absolute(z)) else z
-        x, y, z = times((x, y, z), simd.select(lead < 0, -1.0, simd.full(rows, 1, LEAF)))
-        axis = _unit((simd.total(x), simd.total(y), simd.total(z)))
-        bottom, top = simd.full(rows, np.inf, LEAF), simd.full(rows, -np.inf, LEAF)
-        square, centre = simd.full(rows, 0, LEAF), _centre(bounds, lane)
-        for corner in corners:
-            offset = minus(corner, centre)
-            height, turned = dot(offset, axis), cross(offset, axis)
-            bottom, top = simd.minimum(bottom, height), simd.maximum(top, height)
-            square = simd.maximum(square, dot(turned, turned))
-        extent = simd.lowest(bottom), simd.highest(top), math.sqrt(simd.highest(square))
-        off_centre = dot(minus(a, centre), minus(a, centre))
-        middle = simd.lowest_bit(simd.bits(off_centre == simd.lowest(off_centre)))
-        _describe(tree, place, axis, extent, int64(boxes.labels[leaf, middle]))
+        _fit_box(rows, size, bounds, lane)
+        axis = _mean_normal(rows, size, minus(column(bounds, 3, lane), column(bounds, 0, lane)))
+        centre, least, middle = _centre(bounds, lane), np.inf, 0
+        for at in range(0, size, RUN):
+            offsets = minus(load(rows, 0, at), centre)
+            least, middle = lowest_so_far(dot(offsets, offsets), at, least, middle)
+        face = int64(boxes.labels[leaf, middle])
+        _describe(tree, place, axis, _extent(rows, size, centre, axis), face)
 
 
 @kernel

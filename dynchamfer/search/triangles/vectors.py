@@ -6,9 +6,10 @@ from dynchamfer.compiled import simd
 from dynchamfer.compiled.casts import uint32
 from dynchamfer.compiled.jit import inline
 from dynchamfer.core.inputs import Floats, Slots
-from dynchamfer.search.boxes.tree import LEAF
 
 Vector = tuple[Any, Any, Any]
+# Lanes are taken so many at a time. A whole leaf's, in float64, would spill out of the registers.
+RUN = 8
 
 
 @inline
@@ -52,10 +53,27 @@ def either(mask: Any, u: Vector, v: Vector) -> Vector:
 
 
 @inline
-def load(rows: Floats, first: int) -> Vector:
-    """Three rows of a leaf."""
-    x, y = simd.load(rows, (first,), LEAF), simd.load(rows, (first + 1,), LEAF)
-    return x, y, simd.load(rows, (first + 2,), LEAF)
+def lesser(u: Vector, v: Vector) -> Vector:
+    return simd.minimum(u[0], v[0]), simd.minimum(u[1], v[1]), simd.minimum(u[2], v[2])
+
+
+@inline
+def greater(u: Vector, v: Vector) -> Vector:
+    return simd.maximum(u[0], v[0]), simd.maximum(u[1], v[1]), simd.maximum(u[2], v[2])
+
+
+@inline
+def load(rows: Floats, first: int, at: int) -> Vector:
+    """Three rows, in the run of lanes from `at`."""
+    x, y = simd.load(rows, (first, at), RUN), simd.load(rows, (first + 1, at), RUN)
+    return x, y, simd.load(rows, (first + 2, at), RUN)
+
+
+@inline
+def store(rows: Floats, first: int, at: int, vector: Vector) -> None:
+    simd.store(rows, (first, at), vector[0])
+    simd.store(rows, (first + 1, at), vector[1])
+    simd.store(rows, (first + 2, at), vector[2])
 
 
 @inline
@@ -65,8 +83,15 @@ def column(rows: Floats, first: int, lane: int) -> Vector:
 
 @inline
 def spread(like: Floats, u: Vector) -> Vector:
-    """One vector in each of a leaf's lanes."""
-    return simd.full(like, u[0], LEAF), simd.full(like, u[1], LEAF), simd.full(like, u[2], LEAF)
+    """One vector in each lane of a run."""
+    return simd.full(like, u[0], RUN), simd.full(like, u[1], RUN), simd.full(like, u[2], RUN)
+
+
+@inline
+def lowest_so_far(values: Any, at: int, least: float, lane: int) -> tuple[float, int]:
+    """The lowest value and its lane, once the run from `at` is seen too. Of equals, the first."""
+    own = simd.lowest(values)
+    return min(own, least), at + simd.lowest_bit(simd.bits(values == own)) if own < least else lane
 
 
 @inline

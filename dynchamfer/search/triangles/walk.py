@@ -19,12 +19,13 @@ from dynchamfer.search.clouds import Matches
 from dynchamfer.search.triangles.frames import FRAME_ROWS, gather, make_frames, squared_distances
 from dynchamfer.search.triangles.tree import AXIS, BOTTOM, WITNESS, Triangles
 from dynchamfer.search.triangles.vectors import (
+    RUN,
     Vector,
     column,
     cross,
-    either,
     fused_dot,
     load,
+    lowest_so_far,
     minus,
     plus,
     spread,
@@ -44,8 +45,15 @@ class _Walk(NamedTuple):
     path: Slots
     frames: Floats  # [leaf % _KEPT_LEAVES, row, lane]
     kept: Slots  # Which leaf's frames each of those holds.
-    costs: Floats  # The answers, by query.
+    radii: Floats  # By query: its distance from the centre, and its answer so far.
+    costs: Floats
     faces: Slots
+
+
+class _Queries(NamedTuple):
+    points: Floats  # [axis, lane]; spare lanes are inf.
+    size: int
+    centre: Vector
 
 
 @inline
@@ -62,109 +70,147 @@ def _gap(low: Vector, high: Vector, axis: Vector, extent: Vector, point: Vector)
 
 
 @inline
-def _rows(rows: Floats, first: int) -> Vector:
-    x, y = simd.load(rows, (first,), FANOUT), simd.load(rows, (first + 1,), FANOUT)
-    return x, y, simd.load(rows, (first + 2,), FANOUT)
+def _has_any(lanes: int, at: int) -> bool:
+    return (lanes >> at) & ((1 << RUN) - 1) != 0
 
 
 @inline
-def _gaps_to_children(tree: Triangles, node: int, point: Vector) -> Any:
-    box, cylinder = tree.boxes.bounds[node], tree.cylinders[node]
-    x, y = simd.full(box, point[0], FANOUT), simd.full(box, point[1], FANOUT)
-    lanes = x, y, simd.full(box, point[2], FANOUT)
-    return _gap(_rows(box, 0), _rows(box, 3), _rows(cylinder, AXIS), _rows(cylinder, BOTTOM), lanes)
+def _runs(lanes: int) -> int:
+    count = 0
+    for at in range(0, LEAF, RUN):
+        count += _has_any(lanes, at)
+    return count
 
 
 @inline
-def _gaps_to_child(tree: Triangles, node: int, lane: int, points: Vector) -> Any:
+def _keep(walk: _Walk, at: int, costs: Any, face: int) -> None:
+    best, faces = simd.load(walk.costs, (at,), RUN), simd.load(walk.faces, (at,), RUN)
+    simd.store(walk.costs, (at,), simd.minimum(costs, best))
+    simd.store(walk.faces, (at,), simd.select(costs < best, face, faces))
+
+
+@inline
+def _reach(walk: _Walk, lanes: int) -> float:
+    """Squared, and a little over for rounding."""
+    farthest = none = simd.full(walk.costs, 0, RUN)
+    for at in range(0, simd.highest_bit(lanes) + 1, RUN):
+        own = simd.sqrt(simd.load(walk.costs, (at,), RUN)) + simd.load(walk.radii, (at,), RUN)
+        farthest = simd.maximum(farthest, simd.select(simd.mask_of(lanes >> at, RUN), own, none))
+    return simd.highest(farthest) ** 2 * (1 + 1e-14)
+
+
+@inline
+def _begin(walk: _Walk, block: Floats, count: int) -> Vector:
+    """Gives the queries' centre."""
+    low = high = column(block, 0, 0)
+    for lane in range(count):
+        x, y, z = column(block, 0, lane)
+        low = min(low[0], x), min(low[1], y), min(low[2], z)
+        high = max(high[0], x), max(high[1], y), max(high[2], z)
+    centre = times(plus(low, high), 0.5)
+    for at in range(0, count, RUN):
+        offsets = minus(load(block, 0, at), centre)
+        simd.store(walk.radii, (at,), simd.sqrt(fused_dot(offsets, offsets)))
+        simd.store(walk.costs, (at,), simd.full(block, np.inf, RUN))
+    return centre
+
+
+@inline
+def _find_gaps(tree: Triangles, node: int, centre: Vector, gaps: Floats) -> None:
     box, cylinder = tree.boxes.bounds[node], tree.cylinders[node]
+    for at in range(0, FANOUT, RUN):
+        axis, extent = load(cylinder, AXIS, at), load(cylinder, BOTTOM, at)
+        own = _gap(load(box, 0, at), load(box, 3, at), axis, extent, spread(box, centre))
+        simd.store(gaps, (at,), own)
+
+
+@inline
+def _ask_witnesses(tree: Triangles, walk: _Walk, node: int, near: int, queries: _Queries) -> None:
+    while near:
+        lane, near = uint64(simd.lowest_bit(near)), near & (near - 1)
+        witness = column(tree.cylinders[node], WITNESS, lane)
+        for at in range(0, queries.size, RUN):
+            offset = minus(load(queries.points, 0, at), witness)
+            _keep(walk, at, fused_dot(offset, offset), tree.witnesses[node, lane])
+
+
+@inline
+def _hopeful(tree: Triangles, walk: _Walk, node: int, lane: int, queries: _Queries) -> int:
+    """The queries for which a child may hold something nearer, as bits."""
+    box, cylinder, found = tree.boxes.bounds[node], tree.cylinders[node], 0
+    low, high = column(box, 0, lane), column(box, 3, lane)
     axis, extent = column(cylinder, AXIS, lane), column(cylinder, BOTTOM, lane)
-    return _gap(column(box, 0, lane), column(box, 3, lane), axis, extent, points)
+    for at in range(0, queries.size, RUN):
+        gaps = _gap(low, high, axis, extent, load(queries.points, 0, at))
+        found |= simd.bits(gaps < simd.load(walk.costs, (at,), RUN)) << at
+    return found
 
 
 @inline
-def _seat(tree: Triangles, walk: _Walk, leaf: int) -> int:
+def _seat(tree: Triangles, walk: _Walk, leaf: int, size: int) -> int:
     """Where the leaf's frames are. They are made if they were not kept."""
     seat = uint64(leaf & (_KEPT_LEAVES - 1))
     if walk.kept[seat] != leaf:
-        labels, size = tree.boxes.labels[leaf], int64(tree.boxes.leaf_info[leaf, SIZE])
-        gather(tree.vertices, tree.faces, labels, size, walk.frames[seat])
-        make_frames(walk.frames[seat])
+        gather(tree.vertices, tree.faces, tree.boxes.labels[leaf], size, walk.frames[seat])
+        for at in range(0, size, RUN):
+            make_frames(walk.frames[seat], at)
         walk.kept[seat] = leaf
     return seat
 
 
 @inline
-def _reach(best: Any, radii: Any, lanes: Any) -> float:
-    """Squared, and a little over for rounding."""
-    return simd.highest(simd.select(lanes, simd.sqrt(best) + radii, radii * 0)) ** 2 * (1 + 1e-14)
-
-
-@inline
-def _middle(values: Any) -> float:
-    return (simd.lowest(values) + simd.highest(values)) / 2
-
-
-@inline
-def _keep(costs: Any, face: int, best: Any, faces: Any) -> tuple[Any, Any]:
-    return simd.minimum(costs, best), simd.select(costs < best, face, faces)
+def _measure_leaf(tree: Triangles, walk: _Walk, leaf: int, asking: int, queries: _Queries) -> None:
+    size, labels = int64(tree.boxes.leaf_info[leaf, SIZE]), tree.boxes.labels[leaf]
+    frames, near = walk.frames[_seat(tree, walk, leaf, size)], (1 << size) - 1
+    if simd.count_bits(asking) > _FEW_QUERIES:
+        reach, within = _reach(walk, asking), 0
+        for at in range(0, size, RUN):
+            within |= simd.bits(squared_distances(frames, at, True, queries.centre) <= reach) << at
+        near &= within
+    # Step through the triangles or through the queries, whichever takes fewer runs.
+    if simd.count_bits(near) * _runs(asking) <= simd.count_bits(asking) * _runs(near):
+        while near:
+            lane, near = simd.lowest_bit(near), near & (near - 1)
+            for at in range(0, queries.size, RUN):
+                if _has_any(asking, at):
+                    costs = squared_distances(frames, lane, False, load(queries.points, 0, at))
+                    _keep(walk, at, costs, labels[lane])
+    else:
+        while asking:
+            query, asking = uint64(simd.lowest_bit(asking)), asking & (asking - 1)
+            least, lane = walk.costs[query], -1
+            for at in range(0, size, RUN):
+                if _has_any(near, at):
+                    costs = squared_distances(frames, at, True, column(queries.points, 0, query))
+                    least, lane = lowest_so_far(costs, at, least, lane)
+            if lane >= 0:
+                walk.costs[query], walk.faces[query] = least, labels[lane]
 
 
 @inline
 def _search_block(tree: Triangles, walk: _Walk, block: Floats, count: int) -> None:
-    active = simd.mask_of((1 << count) - 1, LEAF)
-    points = either(active, load(block, 0), spread(block, column(block, 0, 0)))
-    centre = _middle(points[0]), _middle(points[1]), _middle(points[2])
-    radii = simd.sqrt(fused_dot(minus(points, centre), minus(points, centre)))
-    best = simd.select(active, np.inf, simd.full(block, -1, LEAF))
-    faces = simd.full(walk.faces, 0, LEAF)
-    depth, child, hopeful, reach = -1, int64(tree.boxes.children[STUB, 0]), active, np.inf
-    while True:
+    queries, everyone = _Queries(block, count, _begin(walk, block, count)), (1 << count) - 1
+    depth, child, asking, reach = -1, int64(tree.boxes.children[STUB, 0]), everyone, np.inf
+    while asking:
         if child >= 0:
             depth += 1
-            walk.path[uint64(depth)], gaps = child, _gaps_to_children(tree, child, centre)
-            simd.store(walk.gaps, (depth,), gaps)
-            near = simd.bits(gaps < reach)
-            while near:
-                lane, near = uint64(simd.lowest_bit(near)), near & (near - 1)
-                offset = minus(points, column(tree.cylinders[child], WITNESS, lane))
-                costs = fused_dot(offset, offset)
-                best, faces = _keep(costs, tree.witnesses[child, lane], best, faces)
+            walk.path[depth] = child
+            _find_gaps(tree, child, queries.centre, walk.gaps[depth])
+            near = simd.bits(simd.load(walk.gaps, (depth,), FANOUT) < reach)
+            _ask_witnesses(tree, walk, child, near, queries)
         else:
-            frames, labels = walk.frames[_seat(tree, walk, ~child)], tree.boxes.labels[~child]
-            near, asking = (1 << tree.boxes.leaf_info[~child, SIZE]) - 1, simd.bits(hopeful)
-            if simd.count_bits(asking) > _FEW_QUERIES:
-                costs = squared_distances(frames, None, centre)
-                near &= simd.bits(costs <= _reach(best, radii, hopeful))
-            # Step through the triangles or through the queries, whichever are fewer.
-            if simd.count_bits(near) <= simd.count_bits(asking):
-                while near:
-                    lane, near = uint64(simd.lowest_bit(near)), near & (near - 1)
-                    costs = squared_distances(frames, lane, points)
-                    best, faces = _keep(costs, labels[lane], best, faces)
-            else:
-                while asking:
-                    query, asking = simd.lowest_bit(asking), asking & (asking - 1)
-                    costs = squared_distances(frames, None, column(block, 0, uint64(query)))
-                    least = simd.lowest(costs)
-                    face = labels[uint64(simd.lowest_bit(simd.bits(costs == least)))]
-                    costs = simd.select(simd.mask_of(1 << query, LEAF), least, best)
-                    best, faces = _keep(costs, face, best, faces)
-        reach, asking = _reach(best, radii, active), 0
+            _measure_leaf(tree, walk, ~child, asking, queries)
+        reach, asking = _reach(walk, everyone), 0
         while depth >= 0 and not asking:
             gaps = simd.load(walk.gaps, (depth,), FANOUT)
             if simd.bits(gaps < reach):
                 lane = uint64(simd.lowest_bit(simd.bits(gaps == simd.lowest(gaps))))
                 taken, node = simd.mask_of(1 << int64(lane), FANOUT), uint32(walk.path[depth])
                 simd.store(walk.gaps, (depth,), simd.select(taken, np.inf, gaps))
-                hopeful = _gaps_to_child(tree, node, lane, points) < best
-                child, asking = int64(tree.boxes.children[node, lane]), simd.bits(hopeful)
+                child = int64(tree.boxes.children[node, lane])
+                asking = _hopeful(tree, walk, node, lane, queries) & everyone
             else:
                 depth -= 1
-        if depth < 0:
-            break
-    simd.store(walk.costs, (0,), best)
-    simd.store(walk.faces, (0,), faces)
 
 
 @kernel
@@ -188,8 +234,9 @@ def search(tree: Triangles, queries: Boxes, matches: Matches) -> None:
             path=np.empty(depth, np.int32),
             frames=simd.aligned_empty((_KEPT_LEAVES, FRAME_ROWS, LEAF), np.float64),
             kept=np.full(_KEPT_LEAVES, -1, np.int32),
-            costs=np.empty(LEAF),
-            faces=np.empty(LEAF, np.int32),
+            radii=simd.aligned_empty((LEAF,), np.float64),
+            costs=simd.aligned_empty((LEAF,), np.float64),
+            faces=simd.aligned_empty((LEAF,), np.int32),
         )
         _search_leaves(tree, queries, start, stop, walk, matches)
 
