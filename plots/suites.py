@@ -158,11 +158,15 @@ def workloads(table: pd.DataFrame) -> Figure:
         table = table.assign(case=table["label"] + ": " + table["case"])
     cases, looks = table["case"].unique(), column.looks(table["method"])
     summary = summarise(table, ["method", "case"])
+    # Exact answers sit just under the other errors, so as not to squeeze those together.
+    errors = summary["mean_error_%"]
+    least = min(errors[errors > _LEAST_ERROR], default=_LEAST_ERROR)
+    floor = 10 ** np.floor(np.log10(least / 2))
     figure, (panels,) = column.grid(1, 2, 0.5 + 0.07 * len(cases) * max(len(looks), 3), sharey=True)
     for axes, measure in zip(panels, ("mean_error_%", "coverage_%"), strict=True):
         for offset, (method, look) in enumerate(looks.items()):
             places = np.arange(len(cases)) + 0.8 * ((offset + 0.5) / len(looks) - 0.5)
-            values = summary[measure][method].reindex(cases).clip(_LEAST_ERROR)
+            values = summary[measure][method].reindex(cases).clip(floor)
             axes.plot(values, places, color=look.color, marker=look.marker, ls="", clip_on=False)
         axes.set_yticks(range(len(cases)), [column.wrapped(case, 0.4) for case in cases])
         axes.set_yticks(np.arange(len(cases)) + 0.5, minor=True)
@@ -170,7 +174,7 @@ def workloads(table: pd.DataFrame) -> Figure:
         axes.grid(True, "minor", "y")
         axes.set_ylim(len(cases) - 0.5, -0.5)
     column.log_scale(panels[0], "x")
-    panels[0].set_xlabel(f"Mean error (%, log\nscale, floor {_LEAST_ERROR})")
+    panels[0].set_xlabel(f"Mean error (%, log\nscale, floor {floor:g})")
     panels[1].set_xlabel("Coverage (%);\nthe line is 95")
     panels[1].axvline(95, **column.GUIDE)
     column.add_legend(figure, [look._replace(linestyle="none") for look in looks.values()])
