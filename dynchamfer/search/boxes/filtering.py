@@ -91,6 +91,8 @@ def _filter(
             )
             copies &= simd.bits(values == own)
         hopeful = simd.bits(costs <= to_beat) & ~copies
+        if not (hopeful or simd.HAS_WIDE_REGISTERS):  # Narrow ones store lane by lane.
+            continue
         for axis in range(dim):
             values = simd.load(targets, (axis, start), _LANES)
             simd.store_chosen(kept, (axis, total), values, simd.mask_of(hopeful, _LANES))

@@ -25,7 +25,7 @@ from dynchamfer.core.metrics import Metric
 from dynchamfer.search.boxes import filtering
 from dynchamfer.search.boxes.index import tree_of
 from dynchamfer.search.boxes.tree import build_tree, labels_in_order
-from dynchamfer.search.clouds import Joined, whole
+from dynchamfer.search.clouds import Cloud, Joined, join, whole
 from dynchamfer.search.many.blocks import Block
 
 Singles = NDArray[np.float32]
@@ -107,22 +107,26 @@ def _write_field(costs: Floats, scale: float, first: int, field: Singles) -> Non
             field[first // _PANEL, node + 1, uint64(first % _PANEL + cloud)] = cost
 
 
+def _in_order(cloud: Cloud, axes: Ids) -> Points:
+    """So the filter rules out whole runs of points together. Their tree is not worth keeping."""
+    return cloud.points.take(labels_in_order(build_tree(*cloud, np.float64)), 0).take(axes, 1)
+
+
 def make_field(grid: Grid, block: Block, metric: Metric) -> Singles:
     """[panel, row, cloud of the panel]: the nodes' costs, in the grid's steps and rounded down."""
     nodes = grid.low + grid.step * np.argwhere(grid.rows)[:, : len(grid.axes)]
     tree = build_tree(*whole(np.ascontiguousarray(nodes)), np.float64)
     field = simd.aligned_empty((-(-len(block) // _PANEL), len(nodes) + 1, _PANEL), np.float32)
     field[:, 0], field[-1, :, (len(block) - 1) % _PANEL + 1 :] = 0, 0
-    points, starts = block.joined
-    targets = Joined(points if block.dim <= 3 else points.take(grid.axes, axis=1), starts)
     scale = (1 - _ROUNDING) / (grid.step if metric.l1 else grid.step**2)
 
     def work(start: int, stop: int) -> None:
         costs = np.empty((_RUN, len(nodes)))
         for first in range(start, stop, _RUN):
-            chosen = np.arange(first, min(first + _RUN, stop))
-            filtering.fill_costs(tree, targets, chosen, metric.l1, costs)
-            _write_field(costs[: len(chosen)], scale, first, field)
+            clouds = block.clouds[first : min(first + _RUN, stop)]
+            targets = join([_in_order(cloud, grid.axes) for cloud in clouds])
+            filtering.fill_costs(tree, targets, np.arange(len(clouds)), metric.l1, costs)
+            _write_field(costs[: len(clouds)], scale, first, field)
 
     run_ranges(work, len(block), len(block) * len(nodes) * _NODE_SECONDS, _RUN)
     return field
