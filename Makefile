@@ -108,10 +108,10 @@ lidar: .venv/with-experiments ## A sliding LiDAR map; DATA is a folder of KITTI 
 	$(RUN) examples.lidar "$(DATA)" --picture "$(FIGURES)/lidar.png"
 
 bench: .venv/with-dev ## Time the library beside its peers
-	for peer in open3d point-cloud-utils fcpw; do \
+	for peer in open3d point-cloud-utils fcpw trueform; do \
 		$(INSTALL) $$peer 2>/dev/null || echo "$$peer did not install, and is left out"; \
 	done
-	$(BENCH) static wide exact steps scaling oracles many losses interfaces coverage
+	$(BENCH) static wide surfaces exact steps scaling oracles many losses interfaces coverage
 
 bench-quick: .venv/with-dev ## The headline ratios alone
 	$(BENCH) quick
