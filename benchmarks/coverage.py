@@ -79,8 +79,8 @@ def _built_to_break() -> Iterator[Row]:
 
 
 def _targets(folders: Folders) -> Iterator[Row]:
-    tori = (generated.torus(1_000_000, np.random.default_rng(seed)) for seed in (0, 1))
-    for label, a, b, _ in (*_windows(folders), ("Two tori", *tori, 0)):
+    one, other = (generated.torus(1_000_000, np.random.default_rng(seed)) for seed in (0, 1))
+    for label, a, b, _ in (*_windows(folders), ("Two tori", one, other, 0)):
         targeted, guaranteed = _runs(
             a,
             b,

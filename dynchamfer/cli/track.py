@@ -25,7 +25,7 @@ from dynchamfer.replay.streams import Stream, batched_window, sliding_window
 from dynchamfer.replay.table import summarise, with_errors
 from dynchamfer.search import scan
 from dynchamfer.search.nearest import MOST_BOX_DIMS
-from dynchamfer.search.products import index as products
+from dynchamfer.search.products import codebook
 from dynchamfer.static.index import Index
 
 _MOST_READINGS = 200
@@ -50,7 +50,7 @@ class Plan(NamedTuple):
 def _exact_is_cheap(a: Points, arrivals: int, metric: Metric) -> bool:
     """In many dimensions an exact value compares every arrival with all of A."""
     sizes = arrivals, len(a), a.shape[1]
-    seconds = scan.seconds(*sizes, a.itemsize) if metric.l1 else products.seconds(*sizes, len(a))
+    seconds = scan.seconds(*sizes, a.itemsize) if metric.l1 else codebook.seconds(*sizes, len(a))
     return a.shape[1] <= MOST_BOX_DIMS or seconds < _AS_LITTLE_SECONDS
 
 

@@ -8,13 +8,21 @@ from typing import Any
 
 import llvmlite
 import numba
-from numba.core import caching, cgutils, event, serialize
+from numba.core import caching, cgutils, codegen, event, serialize
 from numba.np.ufunc import parallel
 
 from dynchamfer.compiled.cache import CacheFiles
 from dynchamfer.compiled.signals import held
 
-__all__ = ["FixedTypes", "cgutils", "dispatcher_for", "event", "threads_are_launched", "typed"]
+__all__ = [
+    "FixedTypes",
+    "cgutils",
+    "dispatcher_for",
+    "event",
+    "target_features",
+    "threads_are_launched",
+    "typed",
+]
 
 
 class _Store:
@@ -66,6 +74,12 @@ def dispatcher_for(
         tuple(map(numba.types.unliteral, args)), kws
     )
     return dispatcher
+
+
+def target_features() -> str:
+    """The processor's features that Numba compiles for, as LLVM names them."""
+    chosen = numba.config.CPU_FEATURES
+    return codegen.get_host_cpu_features() if chosen is None else chosen
 
 
 def threads_are_launched() -> bool:

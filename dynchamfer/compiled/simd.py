@@ -9,20 +9,17 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import config, types
+from llvmlite import ir
+from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
 from dynchamfer.compiled.casts import int64
-from dynchamfer.compiled.internals import cgutils
+from dynchamfer.compiled.internals import cgutils, target_features
 from dynchamfer.compiled.jit import kernel
 
-HAS_WIDE_REGISTERS = "+avx512bw" in (
-    binding.get_host_cpu_features().flatten()
-    if config.CPU_FEATURES is None
-    else config.CPU_FEATURES
-)
+CPU_FEATURES = target_features().split(",")
+HAS_WIDE_REGISTERS = "+avx512bw" in CPU_FEATURES
 SQUARE = 8
 _CACHE_LINE = 64
 _INT32 = ir.IntType(32)
@@ -194,17 +191,21 @@ def transpose(typer: Any, source: Any, corner: Any, target: Any, target_corner: 
     return types.void(source, corner, target, target_corner), generate
 
 
+def build_prefetch(builder: Any, address: Any) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    for_reading, keep_close, as_data = _INT32(0), _INT32(3), _INT32(1)
+    pointer = builder.bitcast(address, cgutils.voidptr_t)
+    builder.call(function, [pointer, for_reading, keep_close, as_data])
+
+
 @intrinsic
 def prefetch(typer: Any, array: Any, index: Any) -> Any:
     """Start to bring `array[index]` into the cache, without waiting for it."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, Vector(array.dtype, 1))
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for_reading, keep_close, as_data = _INT32(0), _INT32(3), _INT32(1)
-        pointer = builder.bitcast(address, cgutils.voidptr_t)
-        builder.call(function, [pointer, for_reading, keep_close, as_data])
+        element = Vector(array.dtype, 1)
+        build_prefetch(builder, _address(context, builder, signature, values, element))
 
     return types.void(array, index), generate
 
@@ -275,8 +276,11 @@ def store_chosen(typer: Any, array: Any, index: Any, vector: Any, mask: Any) -> 
 
 
 @intrinsic
-def square_root(typer: Any, vector: Any) -> Any:
-    return _lanewise(vector, (vector,), vector, lambda builder, v: _call_llvm(builder, "sqrt", v))
+def to_float32(typer: Any, integers: Any) -> Any:
+    def build(builder: Any, value: Any) -> Any:
+        return builder.sitofp(value, ir.VectorType(ir.FloatType(), integers.lanes))
+
+    return _lanewise(Vector(types.float32, integers.lanes), (integers,), integers, build)
 
 
 @intrinsic

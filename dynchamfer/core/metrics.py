@@ -128,7 +128,7 @@ def total_distance(costs: Floats, rooted: bool) -> float:
     sums, whole = simd.full(costs, 0, _LANES), len(costs) - len(costs) % _LANES
     for start in range(0, whole, _LANES):
         values = simd.load(costs, (start,), _LANES)
-        sums = sums + (simd.square_root(values) if rooted else values)
+        sums = sums + (simd.sqrt(values) if rooted else values)
     total = simd.total(sums)
     for position in range(whole, len(costs)):
         total += distance_of(costs[position], rooted)

@@ -17,14 +17,13 @@ from dynchamfer.search.clouds import (
     Kept,
     Matches,
     Padded,
-    built_once,
     compact,
     room_for,
     unbuilt,
     whole,
 )
+from dynchamfer.search.products import codebook
 from dynchamfer.search.products import index as product_index
-from dynchamfer.search.products.bounds import Codes
 
 # Up to the first a tree always prunes well. Up to the second it does if the points lie near a
 # surface of few dimensions, which a trial shows.
@@ -33,21 +32,12 @@ SETUP_SECONDS = 20e-6  # What Python adds to a search by boxes or by products.
 _TRIAL_SHARE = 1 / 8  # Of brute force's time, the most that trees may take to build.
 
 
-def _codes_of(cloud: Cloud) -> Codes:
-    return built_once(cloud, Codes, lambda: product_index.encode_distinct(*cloud))
-
-
 def build_ahead(cloud: Kept, metric: Metric) -> None:
     """Build what `find_nearest` is likeliest to ask for."""
     if cloud.points.shape[1] <= MOST_BOX_DIMS:
         box_index.tree_of(cloud, cloud.points.dtype)
     elif not metric.l1:
-        _codes_of(cloud)
-
-
-def _by_products(queries: Cloud, targets: Cloud) -> Matches:
-    codes = _codes_of(targets)
-    return product_index.search(codes, len(codes.labels), targets.points, queries)
+        product_index.first_codebook(cloud)
 
 
 def _by_boxes(
@@ -92,7 +82,7 @@ def find_nearest(
     if scanning > SETUP_SECONDS:
         clouds, sources, found = (first, second), range(1 + both_ways), None
         building = SETUP_SECONDS + (unbuilt(first) + unbuilt(second)) * box_index.build_seconds(dim)
-        products = product_index.seconds(n, m, dim, n + unbuilt(second))
+        products = codebook.seconds(n, m, dim, n + unbuilt(second))
         multiplying = math.inf if l1 else SETUP_SECONDS + products
         brute_force = min(scanning, multiplying)
         if dim <= MOST_BOX_DIMS:
@@ -105,7 +95,7 @@ def find_nearest(
         if found:
             return found
         if multiplying < scanning:
-            return [_by_products(clouds[side], clouds[1 - side]) for side in sources]
+            return [product_index.nearest(clouds[side], clouds[1 - side]) for side in sources]
     forward = scan.search(first, second, l1, scanning)
     return [forward, scan.search(second, first, l1, scanning)] if both_ways else [forward]
 

@@ -13,8 +13,8 @@ from dynchamfer.core.metrics import Metric
 from dynchamfer.search.boxes.index import BUILD_SECONDS, tree_of
 from dynchamfer.search.clouds import Joined, Kept, join, whole
 from dynchamfer.search.nearest import MOST_BOX_DIMS
-from dynchamfer.search.products import index as product_index
-from dynchamfer.search.products.bounds import GROUP, Codes
+from dynchamfer.search.products.codebook import Codebook, Form
+from dynchamfer.search.products.panels import GROUP
 
 _BLOCK_CLOUDS, _BLOCK_POINTS, _BLOCK_COORDINATES = 1024, 1 << 21, 1 << 25
 # More queries in a tree are denser, but then their costs no longer fit in the cache.
@@ -59,8 +59,8 @@ class Block:
         return [Kept(*whole(points[start:stop])) for start, stop in pairwise(starts.tolist())]
 
     @cached_property
-    def codes(self) -> Codes:
-        return product_index.encode(*whole(self.joined.points))
+    def codebook(self) -> Codebook:
+        return Codebook(whole(self.joined.points), Form.PAIRS)
 
     @cached_property
     def chunks(self) -> list[Chunk]:
@@ -81,7 +81,7 @@ class Block:
             seconds = len(self.joined.points) * BUILD_SECONDS
             run_each(lambda cloud: tree_of(cloud, np.float64), self.clouds, seconds)
         elif not metric.l1:
-            _ = self.codes
+            _ = self.codebook
 
 
 class Collection:

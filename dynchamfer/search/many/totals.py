@@ -19,7 +19,7 @@ from dynchamfer.search.boxes.tree import LEAVES
 from dynchamfer.search.boxes.walk import walk_costs
 from dynchamfer.search.many.blocks import Block, Chunk
 from dynchamfer.search.nearest import MOST_BOX_DIMS, find_nearest
-from dynchamfer.search.products import index as product_index
+from dynchamfer.search.products import codebook
 
 # Filtering beats walking a target's tree if the target is small, or the queries far outnumber it.
 _SMALL_TARGET, _QUERIES_A_TARGET = 512, 8
@@ -41,7 +41,7 @@ def _query_seconds(targets: Block) -> float:
     size, dim = len(targets.joined.points) // len(targets), targets.dim
     if dim <= MOST_BOX_DIMS:
         return query_seconds(dim) / 4
-    return product_index.seconds(1024, size, dim, 1024) / 1024
+    return codebook.seconds(1024, size, dim, 1024) / 1024
 
 
 def _fill_one(chunk: Chunk, targets: Block, target: int, metric: Metric, costs: Floats) -> None:
@@ -69,7 +69,7 @@ def _chunk_totals(chunk: Chunk, targets: Block, chosen: Ids, metric: Metric) -> 
             tree_of(chunk.cloud, np.float64), targets.joined, small, metric.l1, costs
         )
     elif len(small):
-        product_index.fill_costs(targets.codes, targets.joined, small, points, costs)
+        targets.codebook.fill_costs(targets.joined, small, points, costs)
     for position in range(len(small), len(chosen)):
         _fill_one(chunk, targets, chosen[order[position]], metric, costs[position])
     totals = np.empty((len(chosen), len(chunk.starts) - 1))

@@ -1,218 +1,351 @@
-"""Exact l2 search by matrix products, which only nominate candidates.
+"""Exact l2 search by the products of rounded points, which only nominate candidates.
 
-Each centred point is scaled to length 32767 and rounded to int16. The integer products are twice
-as fast as float32 ones, and have no rounding of their own, so they give hard bounds on every
-distance. Each point that the bounds cannot rule out is measured from its coordinates.
+A pair's *floor* is the squared distance between the two rounded points, less the query's own
+square. A run of rows is searched in two passes. The first stores the floors, with no branch. The
+row of each query's lowest is then measured from its coordinates, and the second pass lists the few
+rows that could still beat it. They are measured last, if no later run has ruled them out.
 """
 
 import math
+import threading
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dynchamfer.compiled import simd
 from dynchamfer.compiled.casts import int64, uint64
-from dynchamfer.compiled.jit import inline, kernel, subroutine, summing_kernel
-from dynchamfer.core.inputs import Floats, Points, Slots
+from dynchamfer.compiled.jit import inline, kernel, subroutine, summing_inline
+from dynchamfer.compiled.threads import MOST_THREADS
+from dynchamfer.core.inputs import Floats, Ids, Points, Slots
 from dynchamfer.core.metrics import pair_cost
-from dynchamfer.search.clouds import Cloud, Matches
-from dynchamfer.search.products.tile import LANES, ROWS, multiply_tile
+from dynchamfer.search.clouds import Cloud, Joined, Matches
+from dynchamfer.search.products.codes import (
+    BASE,
+    ERROR,
+    LEAST_LENGTH,
+    MARGIN,
+    SCALE,
+    Codes,
+    Frame,
+    Singles,
+)
+from dynchamfer.search.products.panels import GROUP, Panels, pack
+from dynchamfer.search.products.tile import LANES, ROWS, multiply_bytes, multiply_pairs
 
-_LENGTH = 32767.0
-ROUNDING = 1e-9  # Covers float64's share of the error, at any legal dimension.
-_CHUNK_BYTES = 1 << 19
-_CANDIDATES = 4096
-GROUP = 256
+UNSETTLED = -1  # In place of a label: the query had too many candidates.
+_RUN = 1536
+_CANDIDATES, _AHEAD, _FREE_CANDIDATES = 1 << 14, 4, 24
+_ROUNDING = 1e-9  # Covers float64's share of the error, at any legal dimension.
+_LOST_COST = 1e-300  # Covers what a cost loses to underflow.
+NEAR = 1 / 2  # Of a distance from the centre: within this, a cluster has tighter bounds of its own.
+# A row is a candidate if its floor is under CEILING + SLOPE * its error.
+_WEIGHT, _SLOPE, _CEILING, _LEADING_TILE, _TALLY = range(5)
 
-SCALE, SQUARE = 0, 1  # Columns of `terms`: what a unit of the code is worth, and |point|^2.
-_CEILING = 2  # A further row of `Scratch.terms`: the best cost can be at most this + |query|^2.
+
+class Patience(NamedTuple):
+    """The share of rows that may be a query's candidates before it is left unsettled."""
+
+    usual: float
+    near: float  # If it is much nearer to them than to the centre.
 
 
-class Codes(NamedTuple):
-    pairs: NDArray[np.int32]  # Two int16 each. ROWS spare rows let the last tile overrun.
-    terms: Floats
-    labels: Slots
-    centre: Floats
+ENDLESS = Patience(math.inf, math.inf)
 
 
 class Scratch(NamedTuple):
     """One thread's space for a group of queries."""
 
-    panels: NDArray[np.int32]  # [panel, pair, lane]
-    codes: NDArray[np.int32]  # [lane, pair]
-    terms: Floats  # [SCALE, SQUARE or _CEILING, query]
-    tile: NDArray[np.int32]
-    floors: Floats
+    limits: Singles  # [_WEIGHT and the rest, query]
+    floors: Singles  # [row of the run, lane]
+    lows: Singles  # [tile of the run, lane]
+    tiles: Ids
+    hopeful: Ids  # [row with candidates, (row of the run, its lanes as bits)]
     candidates: Slots  # [candidate, (query, row)]
-    candidate_floors: Floats
+    candidate_floors: Singles
 
 
-def new_scratch(dim: int) -> Scratch:
-    panels, pairs = GROUP // LANES, -(-dim // (2 * simd.SQUARE)) * simd.SQUARE
+class _Group(NamedTuple):
+    queries: Cloud
+    targets: Points
+    best: Matches
+    rounded: Floats
+    frame: Frame
+    longest: float  # Of the rounded targets.
+
+
+def own_scratch() -> Scratch:
+    return _scratch(threading.get_ident())
+
+
+@lru_cache(maxsize=4 * MOST_THREADS)
+def _scratch(thread: int) -> Scratch:
     return Scratch(
-        simd.aligned_empty((panels, pairs, LANES), np.int32),
-        np.empty((LANES, pairs), np.int32),
-        simd.aligned_empty((3, GROUP), np.float64),
-        simd.aligned_empty((ROWS, LANES), np.int32),
-        simd.aligned_empty((ROWS, LANES), np.float64),
+        simd.aligned_empty((5, GROUP), np.float32),
+        simd.aligned_empty((_RUN, LANES), np.float32),
+        simd.aligned_empty((_RUN // ROWS, LANES), np.float32),
+        np.empty(_RUN // ROWS + 1, np.int64),
+        np.empty((_RUN + 1, 2), np.int64),
         np.empty((_CANDIDATES, 2), np.int32),
-        np.empty(_CANDIDATES),
+        np.empty(_CANDIDATES, np.float32),
     )
 
 
-@summing_kernel
-def _square(point: Points, centre: Floats) -> float:
-    total = 0.0
-    for axis in range(len(point)):
-        total += (point[axis] - centre[axis]) ** 2
-    return total
+@inline
+def _prefetch_row(array: Any, row: int) -> None:
+    for column in range(0, array.shape[1], 64 // array.itemsize):
+        simd.prefetch(array, (uint64(row), uint64(column)))
+
+
+@inline
+def _highest(terms: Singles, start: int, stop: int) -> float:
+    """Or more, where the last vector overruns."""
+    highest = simd.full(terms, 0, LANES)
+    for row in range(start, stop, LANES):
+        highest = simd.maximum(simd.load(terms, (row,), LANES), highest)
+    return float(simd.highest(highest))
+
+
+@summing_inline
+def _surely_over(x: Points, y: Points, cost: float) -> bool:
+    """In the points' own precision, which for float32 is several times quicker."""
+    rough = x.dtype.type(0)
+    for axis in range(len(x)):
+        rough += (x[axis] - y[axis]) * (x[axis] - y[axis])
+    return cost + 1e-30 < rough * (1 - len(x) * MARGIN) < np.inf
 
 
 @subroutine
-def _encode(point: Points, centre: Floats, pairs: NDArray[np.int32]) -> tuple[float, float]:
-    square = _square(point, centre)
-    # A smaller square has lost digits, so its code is shorter and its bounds are looser.
-    scale = math.sqrt(max(square, 1e-300)) / _LENGTH
-    inverse = 1 / scale
-    pairs[(len(point) - 1) // 2] = 0
-    code = pairs.view(np.int16)
-    for axis in range(len(point)):
-        code[axis] = np.int32(np.rint((point[axis] - centre[axis]) * inverse))
-    return scale, square
-
-
-@kernel
-def encode(points: Points, codes: Codes, start: int, stop: int) -> None:
-    """Encode the points that `codes.labels[start:stop]` name."""
-    for row in range(start, stop):
-        scale, square = _encode(points[codes.labels[row]], codes.centre, codes.pairs[row])
-        codes.terms[row, SCALE], codes.terms[row, SQUARE] = scale, square
-
-
-@kernel
-def remove(codes: Codes, size: int, labels: Slots, rows: Slots) -> None:
-    """Fill each removed row with the last one. `rows[label]` is a label's row."""
-    for label in labels:
-        size -= 1
-        row, last = rows[label], codes.labels[size]
-        codes.labels[row], rows[last] = last, row
-        for column in range(2):
-            codes.terms[row, column] = codes.terms[size, column]
-        source, target = codes.pairs[size], codes.pairs[row]
-        for pair in range(len(source)):
-            target[pair] = source[pair]
+def _measure(group: _Group, limits: Singles, query: int, label: int) -> None:
+    (points, rows), (nearest, costs), rounded = group.queries, group.best, group.rounded
+    cost = pair_cost(points, int64(rows[query]), group.targets, label, False)
+    if cost < costs[query]:
+        nearest[query], costs[query] = label, cost
+        error, square, true_square = rounded[1, query], rounded[2, query], rounded[3, query]
+        length = math.sqrt(cost + _LOST_COST) / group.frame.unit * (1 + _ROUNDING)
+        ceiling = (length + error) ** 2 * (1 + MARGIN) - square * (1 - MARGIN)
+        if true_square > 4 * group.longest**2:
+            # A far query's rounding moves all its distances alike, but for the targets' extent.
+            length += group.frame.blur * max(math.sqrt(true_square), LEAST_LENGTH)
+            far = length**2 - true_square * (1 - _ROUNDING) + 2 * error * group.longest
+            ceiling = min(ceiling, far + MARGIN * abs(far))
+        limits[_SLOPE, query] = 2 * (length + error) * (1 + MARGIN)
+        limits[_CEILING, query] = ceiling if cost else -np.inf
 
 
 @inline
-def pack(queries: Points, rows: Slots, centre: Floats, scratch: Scratch) -> None:
-    terms = scratch.terms
-    for panel in range(-(-len(rows) // LANES)):
-        for lane in range(LANES):
-            query = panel * LANES + lane
-            terms[SCALE, query], terms[_CEILING, query] = 0.0, -np.inf
-            if query + 2 < len(rows):
-                for axis in range(0, queries.shape[1], 16):
-                    simd.prefetch(queries, (rows[query + 2], axis))
-            if query < len(rows):
-                scale, square = _encode(queries[rows[query]], centre, scratch.codes[lane])
-                terms[SCALE, query], terms[SQUARE, query] = scale, square
-                terms[_CEILING, query] = np.inf
-        target = scratch.panels[panel]
-        for lane in range(0, LANES, simd.SQUARE):
-            for pair in range(0, len(target), simd.SQUARE):
-                simd.transpose(scratch.codes, (lane, pair), target, (pair, lane))
-
-
-@inline
-def product_slack(dim: int) -> int:
-    """Rounding moves a code by at most sqrt(dim) / 2, and so a product by at most this."""
-    return int(_LENGTH * math.sqrt(dim) + dim / 4) + 2
-
-
-@inline
-def row_floors(
-    codes: Codes, first_row: int, row: int, weights: Any, tile: NDArray[np.int32]
-) -> Any:
-    """The lowest that each query's cost to a row can be, less |query|^2."""
-    terms = codes.terms[uint64(first_row + row)]
-    products = simd.to_float64(simd.load(tile, (row,), LANES))
-    return simd.multiply_add(weights * terms[SCALE], products, terms[SQUARE] * (1 - ROUNDING))
-
-
-@inline
-def _nominate(
-    codes: Codes, first_row: int, stop: int, panel: int, slack: int, scratch: Scratch, found: int
-) -> int:
-    """List the pairs in one tile whose lowest possible cost is under the query's ceiling."""
-    multiply_tile(scratch.panels[panel], codes.pairs, first_row, slack, scratch.tile)
-    weights = simd.load(scratch.terms, (SCALE, panel * LANES), LANES) * -2.0
-    ceilings = simd.load(scratch.terms, (_CEILING, panel * LANES), LANES)
-    rows, least = min(ROWS, stop - first_row), ceilings
-    for row in range(rows):
-        least = simd.minimum(row_floors(codes, first_row, row, weights, scratch.tile), least)
-    hopeful = simd.bits(least < ceilings)
-    if not hopeful:
-        return found
-    for row in range(rows):
-        floors = row_floors(codes, first_row, row, weights, scratch.tile)
-        terms = codes.terms[first_row + row]
-        simd.store(scratch.floors, (row,), floors)
-        tops = simd.multiply_add(weights, -2.0 * slack * terms[SCALE], floors)
-        ceilings = simd.minimum(tops + 2 * ROUNDING * terms[SQUARE], ceilings)
-    for row in range(rows):
-        lanes = simd.bits(simd.load(scratch.floors, (row,), LANES) <= ceilings) & hopeful
-        while lanes:
-            lane = simd.lowest_bit(lanes)
-            lanes &= lanes - 1
-            scratch.candidates[found, 0] = panel * LANES + lane
-            scratch.candidates[found, 1] = first_row + row
-            scratch.candidate_floors[found] = scratch.floors[row, lane]
-            found += 1
-    simd.store(scratch.terms, (_CEILING, panel * LANES), ceilings)
-    return found
-
-
-@subroutine
-def _recheck(
-    codes: Codes, targets: Points, group: Cloud, scratch: Scratch, found: int, best: Matches
+def _store_floors(
+    codes: Codes,
+    rows: tuple[int, int],
+    lane0: int,
+    in_bytes: bool,
+    panels: Panels,
+    scratch: Scratch,
 ) -> None:
-    """Measure the candidates still in the running. The latest are the likeliest, so go first."""
-    (queries, rows), (nearest, costs), terms = group, best, scratch.terms
-    for candidate in range(found - 1, -1, -1):
-        query = scratch.candidates[candidate, 0]
-        if scratch.candidate_floors[candidate] <= terms[_CEILING, query]:
-            label = codes.labels[scratch.candidates[candidate, 1]]
-            cost = pair_cost(queries, int64(rows[query]), targets, int64(label), False)
-            if cost < costs[query]:
-                nearest[query], costs[query] = label, cost
-                ceiling = cost * (1 + ROUNDING) - terms[SQUARE, query] * (1 - ROUNDING)
-                terms[_CEILING, query] = min(terms[_CEILING, query], ceiling) if cost else -np.inf
+    (start, stop), panel, tile = rows, panels.words[lane0 // LANES], panels.tile
+    weights = simd.load(scratch.limits, (_WEIGHT, lane0), LANES)
+    least = leading = none = simd.full(scratch.lows, np.inf, LANES)
+    for number in range(-(-(stop - start) // ROWS)):
+        first, low = start + number * ROWS, none
+        if in_bytes:
+            multiply_bytes(panel, codes.words, first, tile)
+        else:
+            multiply_pairs(panel, codes.words, first, tile)
+        for row in range(ROWS):
+            scale, base = codes.terms[SCALE, uint64(first + row)], np.float32(np.inf)
+            if first + row < stop:
+                base = codes.terms[BASE, uint64(first + row)]
+            products = simd.to_float32(simd.load(tile, (row,), LANES))
+            floors = simd.multiply_add(weights * scale, products, base)
+            simd.store(scratch.floors, (number * ROWS + row,), floors)
+            low = simd.minimum(floors, low)
+        simd.store(scratch.lows, (number,), low)
+        leading, least = simd.select(low < least, number, leading), simd.minimum(low, least)
+    simd.store(scratch.limits, (_LEADING_TILE, lane0), leading)
+
+
+@inline
+def _could_win(limits: Singles, query: int, floor: float, error: float) -> bool:
+    return floor - limits[_SLOPE, query] * error < limits[_CEILING, query]
+
+
+@inline
+def _measure_leaders(codes: Codes, start: int, lane0: int, group: _Group, scratch: Scratch) -> None:
+    """And strike them from the floors."""
+    leaders, count = scratch.candidates[_CANDIDATES - LANES :], 0
+    for lane in range(min(LANES, len(group.queries.rows) - lane0)):
+        number = int64(scratch.limits[_LEADING_TILE, lane0 + lane])
+        floors = scratch.floors[number * ROWS :]
+        least, leader, second = floors[0, lane], 0, np.float32(np.inf)
+        for row in range(1, ROWS):
+            floor = floors[row, lane]
+            leader = row if floor < least else leader
+            least, second = min(floor, least), min(max(floor, least), second)
+        floors[leader, lane], scratch.lows[number, lane] = np.inf, second
+        leader += start + number * ROWS
+        if _could_win(scratch.limits, lane0 + lane, least, codes.terms[ERROR, leader]):
+            leaders[count, 0], leaders[count, 1] = lane0 + lane, codes.labels[leader]
+            _prefetch_row(group.targets, codes.labels[leader])
+            count += 1
+    for leader in range(count):
+        _measure(group, scratch.limits, int64(leaders[leader, 0]), int64(leaders[leader, 1]))
+
+
+@subroutine
+def _measure_candidates(codes: Codes, group: _Group, scratch: Scratch, count: int) -> None:
+    candidates, floors, kept = scratch.candidates, scratch.candidate_floors, 0
+    for position in range(count):
+        query, row = candidates[position, 0], candidates[position, 1]
+        candidates[kept, 0], candidates[kept, 1], floors[kept] = query, row, floors[position]
+        kept += _could_win(scratch.limits, query, floors[position], codes.terms[ERROR, row])
+    for position in range(kept):
+        if position + _AHEAD < kept:
+            _prefetch_row(group.targets, codes.labels[candidates[position + _AHEAD, 1]])
+        query, row = int64(candidates[position, 0]), candidates[position, 1]
+        if _could_win(scratch.limits, query, floors[position], codes.terms[ERROR, row]):
+            label, point = int64(codes.labels[row]), group.queries.points[group.queries.rows[query]]
+            if not _surely_over(point, group.targets[label], group.best.costs[query]):
+                _measure(group, scratch.limits, query, label)
+
+
+@inline
+def _find_hopeful(
+    codes: Codes, rows: tuple[int, int], lane0: int, worst: float, scratch: Scratch
+) -> int:
+    """Fill `hopeful`, and add to each query's tally. Branches here would seldom be foreseen."""
+    (start, stop), limits, tiles, count = rows, scratch.limits, 0, 0
+    slopes = simd.load(limits, (_SLOPE, lane0), LANES) * -1
+    ceilings = simd.load(limits, (_CEILING, lane0), LANES)
+    tallies = simd.load(limits, (_TALLY, lane0), LANES)
+    for number in range(-(-(stop - start) // ROWS)):
+        lows = simd.multiply_add(slopes, worst, simd.load(scratch.lows, (number,), LANES))
+        scratch.tiles[uint64(tiles)] = number
+        tiles += simd.bits(lows < ceilings) != 0
+    for number in scratch.tiles[:tiles]:
+        for row in range(number * ROWS, number * ROWS + ROWS):
+            floors, error = simd.load(scratch.floors, (row,), LANES), codes.terms[ERROR]
+            is_under = simd.multiply_add(slopes, error[uint64(start + row)], floors) < ceilings
+            lanes, tallies = simd.bits(is_under), simd.select(is_under, tallies + 1, tallies)
+            scratch.hopeful[uint64(count), 0], scratch.hopeful[uint64(count), 1] = row, lanes
+            count += lanes != 0
+    simd.store(limits, (_TALLY, lane0), tallies)
+    return count
+
+
+@inline
+def _give_up(group: _Group, lane0: int, seen: int, patience: Patience, limits: Singles) -> int:
+    """On the queries with too many candidates among the rows `seen`. Gives the other lanes."""
+    fewest, kept = _FREE_CANDIDATES + patience.near * seen, -1
+    lanes = simd.bits(simd.full(limits, fewest, LANES) < simd.load(limits, (_TALLY, lane0), LANES))
+    while lanes:
+        lane, lanes = simd.lowest_bit(lanes), lanes & (lanes - 1)
+        query = lane0 + lane
+        is_near = group.best.costs[query] < group.rounded[3, query] * (NEAR * group.frame.unit) ** 2
+        if is_near or limits[_TALLY, query] > _FREE_CANDIDATES + patience.usual * seen:
+            group.best.rows[query], limits[_CEILING, query] = UNSETTLED, -np.inf
+            kept &= ~(1 << lane)
+    return kept
+
+
+@subroutine
+def _search_rows(
+    codes: Codes,
+    frame: Frame,
+    rows: tuple[int, int],
+    targets: Points,
+    queries: Cloud,
+    patience: Patience,
+    panels: Panels,
+    scratch: Scratch,
+    best: Matches,
+) -> None:
+    """For the queries that `panels` holds."""
+    limits, rounded, size, count = scratch.limits, panels.rounded, len(queries.rows), 0
+    worst = _highest(codes.terms[ERROR], rows[0], rows[1])
+    longest = _highest(codes.terms[BASE], rows[0], rows[1]) + worst**2
+    group = _Group(queries, targets, best, rounded, frame, math.sqrt(longest) * (1 + MARGIN))
+    for query in range(-(-size // LANES) * LANES):
+        limits[_WEIGHT, query], limits[_SLOPE, query] = -2 * rounded[0, query], 1.0
+        limits[_CEILING, query], limits[_TALLY, query] = np.inf if query < size else -np.inf, 0.0
+    for query in range(size):
+        best.costs[query] = np.inf
+    for start in range(rows[0], rows[1], _RUN):
+        run = start, min(start + _RUN, rows[1])
+        for lane0 in range(0, size, LANES):
+            if simd.highest(simd.load(limits, (_CEILING, lane0), LANES)) == -np.inf:
+                continue
+            _store_floors(codes, run, lane0, frame.in_bytes, panels, scratch)
+            _measure_leaders(codes, start, lane0, group, scratch)
+            hopeful = _find_hopeful(codes, run, lane0, worst, scratch)
+            kept = _give_up(group, lane0, run[1] - rows[0], patience, limits)
+            for position in range(hopeful):
+                row, lanes = scratch.hopeful[position, 0], scratch.hopeful[position, 1] & kept
+                while lanes:
+                    lane, lanes = simd.lowest_bit(lanes), lanes & (lanes - 1)
+                    candidate = scratch.candidates[uint64(count)]
+                    candidate[0], candidate[1] = lane0 + lane, start + row
+                    scratch.candidate_floors[uint64(count)] = scratch.floors[row, lane]
+                    count += 1
+                if count > _CANDIDATES - 2 * LANES:
+                    _measure_candidates(codes, group, scratch, count)
+                    count = 0
+    _measure_candidates(codes, group, scratch, count)
 
 
 @kernel
 def search(
-    codes: Codes, size: int, targets: Points, queries: Cloud, scratch: Scratch, matches: Matches
-) -> None:
-    """Find a label and a cost for each query, from the first `size` codes."""
-    dim = targets.shape[1]
-    slack = product_slack(dim)
-    chunk = ROWS * max(_CHUNK_BYTES // (2 * dim * ROWS), 1)
+    codes: Codes,
+    frame: Frame,
+    size: int,
+    targets: Points,
+    queries: Cloud,
+    coded: Cloud,
+    patience: Patience,
+    panels: Panels,
+    scratch: Scratch,
+    matches: Matches,
+) -> int:
+    """Find a label and a cost for each query, from the first `size` codes. Counts the UNSETTLED.
+
+    `coded` has the queries in the codes' coordinates.
+    """
     for start in range(0, len(queries.rows), GROUP):
-        rows = queries.rows[start : start + GROUP]
-        group, best = (
-            Cloud(queries.points, rows),
-            Matches(matches.rows[start:], matches.costs[start:]),
-        )
-        pack(queries.points, rows, codes.centre, scratch)
-        for query in range(len(rows)):
-            best.costs[query] = np.inf
-        found = 0
-        for first in range(0, size, chunk):
-            for panel in range(-(-len(rows) // LANES)):
-                for first_row in range(first, min(first + chunk, size), ROWS):
-                    found = _nominate(codes, first_row, size, panel, slack, scratch, found)
-                    if found > _CANDIDATES - ROWS * LANES:
-                        _recheck(codes, targets, group, scratch, found, best)
-                        found = 0
-        _recheck(codes, targets, group, scratch, found, best)
+        group = Cloud(queries.points, queries.rows[start : start + GROUP])
+        best = Matches(matches.rows[start:], matches.costs[start:])
+        pack(Cloud(coded.points, coded.rows[start : start + GROUP]), frame, codes.words, panels)
+        _search_rows(codes, frame, (0, size), targets, group, patience, panels, scratch, best)
+    unsettled = 0
+    for label in matches.rows:
+        unsettled += label == UNSETTLED
+    return unsettled
+
+
+@kernel
+def search_clouds(
+    codes: Codes,
+    frame: Frame,
+    targets: Joined,
+    chosen: Ids,
+    queries: Cloud,
+    panels: Panels,
+    scratch: Scratch,
+    rows: Slots,
+    costs: Floats,
+) -> None:
+    """`costs[j, query]` is to cloud `chosen[j]`. The codes are those of all rows, in order."""
+    for start in range(0, len(queries.rows), GROUP):
+        group = Cloud(queries.points, queries.rows[start : start + GROUP])
+        pack(group, frame, codes.words, panels)
+        for position, cloud in enumerate(chosen):
+            span, best = (targets.starts[cloud], targets.starts[cloud + 1]), costs[position][start:]
+            _search_rows(
+                codes,
+                frame,
+                span,
+                targets.points,
+                group,
+                ENDLESS,
+                panels,
+                scratch,
+                Matches(rows, best),
+            )

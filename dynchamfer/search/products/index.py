@@ -1,93 +1,117 @@
-"""The matrix products as Python calls them: one-off searches, and an index that takes updates."""
+"""One-off searches by products, and an index that takes updates.
 
-import threading
-from functools import lru_cache
+A query that leaves too many candidates is searched again: among its neighbours alone if they form a
+cluster, whose own centre makes every bound tighter, and otherwise with more precise codes.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from dynchamfer.compiled.threads import MOST_THREADS, run_ranges, thread_count
-from dynchamfer.core.centre import robust_centre
 from dynchamfer.core.inputs import Floats, Ids, Points, Slots
 from dynchamfer.core.metrics import METRICS
-from dynchamfer.search.clouds import Cloud, Joined, Matches, room_for, whole
-from dynchamfer.search.products import bounds, short_clouds
-from dynchamfer.search.products.bounds import GROUP, SQUARE, Codes
-from dynchamfer.search.products.tile import LANES, ROWS
+from dynchamfer.search.clouds import Cloud, Matches, built_once, unbuilt
+from dynchamfer.search.products.bounds import ENDLESS, NEAR, UNSETTLED, Patience
+from dynchamfer.search.products.codebook import Codebook, Form, after, first_form
+from dynchamfer.search.products.tile import LANES
 from dynchamfer.tracking.store import PointStore, grown
 
-PRODUCT_SECONDS, _ENCODE_SECONDS = 4.5e-12, 4e-10  # A coordinate, roughly.
-_PAIR_SECONDS = 1.4e-10
+# The share of rows that cost as much to measure as a search in the next form.
+_PATIENCE = {Form.AXES: 1 / 12, Form.BYTES: 1 / 24, Form.PAIRS: math.inf}
+_FEWEST_IN_A_CLUSTER, _MOST_MISSES, _MOST_KEPT = 24, 3, 3 / 4
+_FEWEST_FOR_A_TRIAL = 32 * LANES
 
 
-def seconds(queries: int, targets: int, dim: int, to_encode: int) -> float:
-    """For one search, roughly."""
-    pairs = -(-queries // LANES) * LANES * targets
-    encoding = to_encode * (30e-9 + dim * _ENCODE_SECONDS)
-    return pairs * (_PAIR_SECONDS + dim * PRODUCT_SECONDS) + encoding
+def _encode_distinct(cloud: Cloud, form: Form) -> Codebook:
+    book = Codebook(cloud, form)
+    distinct = book.distinct(cloud.points)
+    if 8 * len(distinct) > 7 * book.size:
+        return book
+    fitting = first_form(book.size, len(distinct), cloud.points.shape[1])
+    return Codebook(Cloud(cloud.points, distinct), max(book.form, fitting))
 
 
-@lru_cache(maxsize=4 * MOST_THREADS)
-def _scratch(dim: int, thread: int) -> bounds.Scratch:
-    return bounds.new_scratch(dim)
+def _codebook_of(cloud: Cloud, form: Form) -> Codebook:
+    return built_once(cloud, form, lambda: _encode_distinct(cloud, form))
 
 
-def _encode(points: Points, codes: Codes, first: int, count: int) -> None:
-    def work(start: int, stop: int) -> None:
-        bounds.encode(points, codes, first + start, first + stop)
-
-    run_ranges(work, count, count * points.shape[1] * _ENCODE_SECONDS)
-
-
-def encode(points: Points, labels: Slots, spare: int = 0) -> Codes:
-    """Codes for `points[labels]`, which must not be empty."""
-    rows = len(labels) + spare
-    pairs = np.empty((rows + ROWS, (points.shape[1] + 1) // 2), np.int32)
-    centre, _ = robust_centre(points, labels)
-    codes = Codes(pairs, np.empty((rows, 2)), grown(labels.copy(), rows), centre)
-    _encode(points, codes, 0, len(labels))
-    return codes
+def first_codebook(cloud: Cloud, queries: int = 0) -> Codebook:
+    """A cloud that is kept counts on as many queries as it has points."""
+    size, dim = len(cloud.rows), cloud.points.shape[1]
+    return _codebook_of(cloud, first_form(queries if unbuilt(cloud) else size, size, dim))
 
 
-def encode_distinct(points: Points, labels: Slots) -> Codes:
-    """Like `encode`, less many copies of one point: no bound can tell them apart."""
-    codes = encode(points, labels)
-    squares = np.sort(codes.terms[:, SQUARE])
-    if np.count_nonzero(squares[1:] == squares[:-1]) <= len(labels) // 8:
-        return codes
-    ordered = labels[codes.terms[:, SQUARE].argsort(kind="stable")]
-    differs = METRICS["cityblock"].between(points, ordered[1:], points, ordered[:-1]) > 0
-    return encode(points, np.sort(ordered[np.append(True, differs)]))
+def _lengths(cloud: Cloud, points: Points, row: int) -> Floats:
+    return METRICS["euclidean"].between(*cloud, points, np.full(len(cloud.rows), row, np.int32))
 
 
-def search(codes: Codes, size: int, targets: Points, queries: Cloud) -> Matches:
-    (points, rows), matches, dim = queries, room_for(queries), targets.shape[1]
+def _settle_clusters(
+    queries: Cloud, targets: Cloud, centre: Floats, left: Ids, matches: Matches
+) -> None:
+    """Take one query that is left as a pivot, and with it those that lie near it."""
+    (points, rows), misses = queries, 0
+    while len(left) >= _FEWEST_IN_A_CLUSTER and misses < _MOST_MISSES:
+        pivot = rows[left[0]]
+        to_queries = _lengths(Cloud(points, rows[left]), points, pivot)
+        is_inside = to_queries <= math.dist(points[pivot], centre) * NEAR
+        inside, left, misses = left[is_inside], left[~is_inside], misses + 1
+        if len(inside) >= _FEWEST_IN_A_CLUSTER:
+            # By the triangle inequality, twice. The margins are for rounding and underflow.
+            to_targets, to_inside = _lengths(targets, points, pivot), to_queries[is_inside]
+            onward = np.minimum(np.sqrt(matches.costs[inside]), to_inside + to_targets.min())
+            farthest = (to_inside + onward).max() * (1 + 1e-9) + 1e-150
+            near = Cloud(targets.points, targets.rows[to_targets <= farthest])
+            if len(near.rows) <= _MOST_KEPT * len(targets.rows):
+                _fill(matches, inside, nearest(Cloud(points, rows[inside]), near))
+                misses = 0
 
-    def work(start: int, stop: int) -> None:
-        scratch = _scratch(dim, threading.get_ident())
-        own = Matches(matches.rows[start:stop], matches.costs[start:stop])
-        bounds.search(codes, size, targets, Cloud(points, rows[start:stop]), scratch, own)
 
-    # Each piece reads all the codes, so pieces should be whole groups if there are enough.
-    piece = min(GROUP, LANES * -(-len(rows) // (LANES * thread_count())))
-    pair = _PAIR_SECONDS + dim * PRODUCT_SECONDS
-    run_ranges(work, len(rows), len(rows) * (size * pair + dim * _ENCODE_SECONDS), piece)
+def _fill(matches: Matches, positions: Ids, found: Matches) -> None:
+    matches.rows[positions], matches.costs[positions] = found
+
+
+def _first_pass(book: Codebook, targets: Points, queries: Cloud) -> tuple[Matches, int]:
+    # A cluster's search costs a pass over the targets, which more queries share.
+    count, usual = len(queries.rows), _PATIENCE[book.form]
+    patience = Patience(usual, min(usual, math.sqrt(3 / count)))
+    if count >= _FEWEST_FOR_A_TRIAL and book.form is not Form.PAIRS:
+        trial = Cloud(queries.points, queries.rows[:: count // LANES][:LANES].copy())
+        if 4 * book.search(targets, trial, patience)[1] > 3 * LANES:
+            return Matches(np.full(count, UNSETTLED, np.int32), np.full(count, np.inf)), count
+    return book.search(targets, queries, patience)
+
+
+def _search(
+    book: Codebook, targets: Points, queries: Cloud, encode: Callable[[Form], Codebook]
+) -> Matches:
+    matches, unsettled = _first_pass(book, targets, queries)
+    if unsettled:
+        left = np.flatnonzero(matches.rows == UNSETTLED)
+        _settle_clusters(queries, Cloud(targets, book.labels), book.centre, left, matches)
+        left = left[matches.rows[left] == UNSETTLED]
+        rest = Cloud(queries.points, queries.rows[left])
+        if book.form is not Form.PAIRS and len(left) > 2:
+            finer = encode(after(book.form, targets.shape[1]))
+            _fill(matches, left, _search(finer, targets, rest, encode))
+        elif len(left):
+            _fill(matches, left, book.search(targets, rest, ENDLESS)[0])
     return matches
 
 
-def fill_costs(codes: Codes, targets: Joined, chosen: Ids, queries: Points, costs: Floats) -> None:
-    """As `short_clouds.search`, on the calling thread."""
-    scratch = _scratch(queries.shape[1], threading.get_ident())
-    short_clouds.search(codes, targets, chosen, whole(queries), scratch, costs)
+def nearest(queries: Cloud, targets: Cloud) -> Matches:
+    book = first_codebook(targets, len(queries.rows))
+    return _search(book, targets.points, queries, partial(_codebook_of, targets))
 
 
 class ProductIndex:
     """Codes for one side of a store, labelled by slot."""
 
-    _codes: Codes
+    _book: Codebook
 
     def __init__(self, store: PointStore, side: int) -> None:
-        self._store, self._side = store, side
-        self._size = self._adds_left = 0
+        self._store, self._side, self._adds_left = store, side, 0
         self._rows = np.empty(0, np.int32)
 
     def update(self, removed: Slots, added: Slots) -> None:
@@ -96,19 +120,21 @@ class ProductIndex:
         self._adds_left -= len(added)
         if size == 0:
             self._adds_left = 0
-        elif self._adds_left < 0 or size > len(self._codes.labels):
+        elif self._adds_left < 0 or size > len(self._book.codes.labels):
             # Encoding anew also brings the centre along with points that drift.
-            slots = self._store.slots(self._side)
-            self._codes = encode(points, slots, spare=size // 4 + 16)
-            self._rows[slots] = np.arange(size, dtype=np.int32)
-            self._adds_left = 8 * size
+            self._encode(first_form(size, size, self._store.dim))
         else:
-            bounds.remove(self._codes, self._size, removed, self._rows)
-            first = size - len(added)
-            self._codes.labels[first:size] = added
-            self._rows[added] = np.arange(first, size, dtype=np.int32)
-            _encode(points, self._codes, first, len(added))
-        self._size = size
+            self._book.remove(removed, self._rows)
+            self._rows[added] = np.arange(size - len(added), size, dtype=np.int32)
+            self._book.add(Cloud(points, added))
+
+    def _encode(self, form: Form) -> Codebook:
+        slots = self._store.slots(self._side)
+        self._book = Codebook(Cloud(self._store.points, slots), form, len(slots) // 4 + 16)
+        self._rows[slots] = np.arange(len(slots), dtype=np.int32)
+        self._adds_left = 8 * len(slots)
+        return self._book
 
     def nearest(self, queries: Cloud) -> Matches:
-        return search(self._codes, self._size, self._store.points, queries)
+        """Codes that prove too coarse are replaced."""
+        return _search(self._book, self._store.points, queries, self._encode)

@@ -49,7 +49,7 @@ def test_threads_share_what_was_built_once(rng, monkeypatch, dim):
     b, *queries = rng.random((9, 2000, dim))
     index, expected = dc.Index(b), [dc.chamfer_distance(a, b) for a in queries]
     built = []
-    for module, name in ((box_index, "build_tree"), (product_index, "encode")):
+    for module, name in ((box_index, "build_tree"), (product_index, "Codebook")):
         original = getattr(module, name)
         monkeypatch.setattr(
             module, name, lambda *given, f=original: built.append(given[0]) or f(*given)

@@ -7,7 +7,7 @@ import dynchamfer as dc
 from datasets import generated
 from dynchamfer.search import scan
 from dynchamfer.search.boxes import index as box_index
-from dynchamfer.search.products import index as product_index
+from dynchamfer.search.products import codebook
 from tests.fixtures import (
     CONVENTION_VALUES,
     FIXTURE_A,
@@ -48,7 +48,7 @@ def test_every_distance_and_neighbour_is_brute_forces(rng, metric, dim, dtype):
 @pytest.mark.parametrize("dim", [3, 12, 70])
 @pytest.mark.parametrize("method", ["scan", "boxes", "products"])
 def test_each_search_is_right_whichever_would_be_chosen(rng, monkeypatch, metric, dim, method):
-    for name, module in (("scan", scan), ("products", product_index)):
+    for name, module in (("scan", scan), ("products", codebook)):
         monkeypatch.setattr(module, "seconds", lambda *_, name=name: 1e-3 if name == method else 9)
     monkeypatch.setattr(box_index, "build_seconds", lambda _: 0 if method == "boxes" else 9)
     for shape in SHAPES.values():
