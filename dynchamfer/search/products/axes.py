@@ -36,7 +36,7 @@ class Axes(NamedTuple):
 
 
 @summing_inline
-def _dot(left: Points, right: Points) -> float:
+def _dot(left: Points, right: Points) -> np.floating:
     total = left.dtype.type(0)
     for axis in range(len(left)):
         total += left[axis] * right[axis]

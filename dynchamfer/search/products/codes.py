@@ -16,7 +16,8 @@ from dynchamfer.compiled.jit import allocating_kernel, inline, kernel, subroutin
 from dynchamfer.core.inputs import Floats, Points, Slots
 from dynchamfer.search.products.tile import BLOCK, BYTE_OFFSET
 
-Words, Singles = NDArray[np.int32], NDArray[np.float32]
+Words = NDArray[np.int32]
+Singles = NDArray[np.float32]
 
 SCALE, BASE, ERROR = range(3)  # BASE is just under the rounded point's square, less ERROR's.
 MARGIN = 2.0**-20  # Covers the float32 rounding in a bound.
