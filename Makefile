@@ -108,7 +108,7 @@ lidar: .venv/with-experiments ## A sliding LiDAR map; DATA is a folder of KITTI 
 	$(RUN) examples.lidar "$(DATA)" --picture "$(FIGURES)/lidar.png"
 
 bench: .venv/with-dev ## Time the library beside its peers
-	for peer in open3d point-cloud-utils fcpw trueform; do \
+	for peer in open3d point-cloud-utils fcpw trueform "--no-binary napf napf"; do \
 		$(INSTALL) $$peer 2>/dev/null || echo "$$peer did not install, and is left out"; \
 	done
 	$(BENCH) static wide surfaces exact steps scaling oracles many losses interfaces coverage
@@ -132,7 +132,7 @@ test: .venv/with-dev ## ruff, mypy and pytest
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
-	$(RUN) pytest
+	$(RUN) pytest --numprocesses 2 --dist worksteal
 
 test-triton: .venv/with-dev ## Run the Triton kernel in the interpreter, and compile it for sm_90
 	TRITON_INTERPRET=1 $(RUN) pytest tests/geodesic/test_search.py -k triton

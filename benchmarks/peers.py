@@ -11,9 +11,12 @@ from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
+from dynchamfer.compiled.threads import thread_count
 from dynchamfer.core.inputs import Points
 
 Peer = Callable[[Points, Points], Any]
+
+_FEWEST_TO_SORT = 2_000
 
 
 def _pykdtree(a: Points, b: Points, leafsize: int) -> Any:
@@ -40,6 +43,39 @@ def _open3d(a: Points, b: Points) -> Any:
     search = core.nns.NearestNeighborSearch(core.Tensor.from_numpy(b))
     search.knn_index()
     return np.sqrt(search.knn_search(core.Tensor.from_numpy(a), 1)[1].numpy()[:, 0])
+
+
+def _napf(a: Points, b: Points, leafsize: int, l1: bool = False) -> Any:
+    from napf import KDT
+
+    tree = KDT(b, metric=1 if l1 else 2, leaf_size=leafsize, nthread=thread_count())
+    costs = tree.query(a, nthread=thread_count())[0].ravel()
+    return costs if l1 else np.sqrt(costs)
+
+
+def _by_cell(points: Points) -> Points:
+    """In the order of a grid's cells, which are few enough for NumPy's radix sort."""
+    if len(points) < _FEWEST_TO_SORT:
+        return points
+    axes = points.T[:3]
+    side, keys = int(2 ** (16 / len(axes))) - 1, np.zeros(len(points), np.uint16)
+    for axis in axes:
+        low, high = np.quantile(axis[:: len(axis) // 1000], [0.01, 0.99]).astype(axis.dtype)
+        keys *= side
+        keys += np.clip((axis - low) * (side / (high - low or 1)), 0, side - 1).astype(np.uint16)
+    return points.take(keys.argsort(kind="stable"), axis=0)
+
+
+def _in_order(peer: Peer, targets_too: bool, a: Points, b: Points) -> Any:
+    """Near queries walk the same nodes, which stay in the cache. Answers come in that order."""
+    return peer(_by_cell(a), _by_cell(b) if targets_too else b)
+
+
+def _with_sorting(*settings: Peer) -> list[Peer]:
+    return [
+        *settings,
+        *(partial(_in_order, peer, both) for peer in settings for both in (False, True)),
+    ]
 
 
 def _faiss(a: Points, b: Points) -> Any:
@@ -72,10 +108,15 @@ def _loads(module: str) -> bool:
 
 # A library's time is that of its best setting.
 TREES: dict[str, list[Peer]] = {
-    "pykdtree": [partial(_pykdtree, leafsize=size) for size in (16, 32, 64)],
-    "SciPy": [partial(_scipy, tidy=tidy) for tidy in (False, True)],
-    **({"point-cloud-utils": [_pcu]} if _loads("point_cloud_utils") else {}),
-    **({"Open3D": [_open3d]} if _loads("open3d") else {}),
+    "pykdtree": _with_sorting(*(partial(_pykdtree, leafsize=size) for size in (16, 32, 64))),
+    "SciPy": _with_sorting(*(partial(_scipy, tidy=tidy) for tidy in (False, True))),
+    **({"point-cloud-utils": _with_sorting(_pcu)} if _loads("point_cloud_utils") else {}),
+    **({"Open3D": _with_sorting(_open3d)} if _loads("open3d") else {}),
+    **({"napf": _with_sorting(partial(_napf, leafsize=24))} if _loads("napf") else {}),
+}
+_L1_TREES = {
+    "SciPy": _with_sorting(partial(_scipy, tidy=True, p=1)),
+    **({"napf": _with_sorting(partial(_napf, leafsize=24, l1=True))} if "napf" in TREES else {}),
 }
 PRODUCTS: dict[str, list[Peer]] = {
     "FAISS flat": [_faiss],
@@ -92,7 +133,7 @@ def suited_to(size_a: int, size_b: int, dim: int, metric: str) -> dict[str, list
         chosen |= TREES
         if dim != 3 or min(size_a, size_b) <= 10:  # It crashes on so few points.
             chosen.pop("point-cloud-utils", None)
-        chosen = {"SciPy": [partial(_scipy, tidy=True, p=1)]} if l1 else chosen
+        chosen = _L1_TREES.copy() if l1 else chosen
     if pairs <= _MOST_PRODUCT_PAIRS and (dim > 3 or pairs <= _MOST_CDIST_PAIRS):
         chosen |= {"FAISS flat": [_faiss_l1]} if l1 else PRODUCTS
     if pairs <= _MOST_CDIST_PAIRS:

@@ -12,9 +12,11 @@ from benchmarks.harness import available
 from benchmarks.timing import Row, best_seconds, print_table
 from datasets import generated
 from datasets.sources import Folders
-from dynchamfer.core.inputs import Points
+from dynchamfer.core.inputs import Floats, Points
 
 Inputs = Iterable[tuple[str, Points, Points]]
+
+_SIDE = 10_000
 
 
 def usual(folders: Folders, rng: np.random.Generator) -> Inputs:
@@ -48,11 +50,37 @@ def _hard(rng: np.random.Generator) -> Inputs:
     yield "float64", rng.random((100_000, 3)), rng.random((100_000, 3))
 
 
-def _wide(folders: Folders) -> Inputs:
+def _wide(folders: Folders, rng: np.random.Generator) -> Inputs:
     for _, pair in available(("text", "sift", "fashion-mnist"), folders):
-        yield pair.label, pair.a[:20_000], pair.b
-        if len(pair.a) > 20_000:
+        yield pair.label, pair.a[:_SIDE], pair.b
+        if len(pair.a) > _SIDE:
             yield pair.label, pair.a[:60_000], pair.b[:500]
+    for dim in (128, 384, 784):
+        a, b = rng.standard_normal((2, _SIDE, dim), np.float32)
+        yield "Gaussian", a, b
+
+
+def _awkward(rng: np.random.Generator) -> Inputs:
+    shape = (2, _SIDE, 128)
+
+    def clusters(count: int, spread: float) -> Floats:
+        centres = rng.normal(size=(count, shape[2]))
+        return centres[rng.integers(count, size=shape[:2])] + spread * rng.normal(size=shape)
+
+    def with_column(values: Floats) -> Floats:
+        return np.dstack([values, rng.normal(size=shape)[..., 1:]])
+
+    for label, points in {
+        "Two tight clusters": clusters(2, 1e-4),
+        "100 tight clusters": clusters(100, 1e-2),
+        "One column of 0 or 10,000": with_column(1e4 * rng.integers(2, size=shape[:2])),
+        "One column up to 10,000": with_column(1e4 * rng.random(shape[:2])),
+        "Log-normal lengths": rng.normal(size=shape) * rng.lognormal(0, 3, (*shape[:2], 1)),
+        "Cauchy": rng.standard_cauchy(shape),
+        "Binary, 2% ones": rng.random(shape) < 0.02,
+    }.items():
+        a, b = points.astype(np.float32)
+        yield label, a, b
 
 
 def race(inputs: Inputs, rivals: dict[str, list[peers.Peer]], tolerance: float) -> Iterator[Row]:
@@ -83,4 +111,6 @@ def run(folders: Folders) -> None:
     rng = np.random.default_rng(0)
     print_table("Static, 3-d", race([*usual(folders, rng), *_hard(rng)], peers.TREES, 1e-6))
     # The peers' products cancel, by a percent or so where points coincide.
-    print_table("Static, high dimensions", race(_wide(folders), peers.PRODUCTS, 1e-2))
+    print_table("Static, high dimensions", race(_wide(folders, rng), peers.PRODUCTS, 1e-2))
+    # There they cancel altogether, so only their time counts.
+    print_table("Static, awkward data", race(_awkward(rng), peers.PRODUCTS, 1.0))

@@ -63,7 +63,7 @@ CASES = [
     Case(5_000_000, 5_000_000, 3, "surface", in_order=True),
     *(Case(30_000, 30_000, 6, shape) for shape in _SHAPES),
     Case(30_000, 30_000, 6, "clusters", "cityblock", "uint8"),
-    *(Case(10_000, 10_000, dim, shape) for dim in (8, 16, 32) for shape in _SHAPES),
+    *(Case(10_000, 10_000, dim, shape) for dim in (8, 12, 16, 24, 32) for shape in _SHAPES),
     Case(200_000, 200_000, 12, "surface", dtype="float64"),
     Case(200_000, 200_000, 32, "surface"),
     *(Case(10_000, 10_000, 16, shape, "cityblock") for shape in ("cube", "surface", "clusters")),

@@ -112,7 +112,7 @@ def _surely_over(x: Points, y: Points, cost: float) -> bool:
     rough = x.dtype.type(0)
     for axis in range(len(x)):
         rough += (x[axis] - y[axis]) * (x[axis] - y[axis])
-    return cost + 1e-30 < rough * (1 - len(x) * MARGIN) < np.inf
+    return cost + 1e-30 < float(rough) * (1 - len(x) * MARGIN) < np.inf
 
 
 @subroutine
