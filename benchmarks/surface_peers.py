@@ -40,7 +40,9 @@ def _fcpw(vertices: Any, faces: Any, points: Any) -> _Settings:
 def _open3d(vertices: Any, faces: Any, points: Any) -> _Settings:
     import open3d
 
-    tensors = [open3d.core.Tensor.from_numpy(each) for each in (vertices, faces.astype(np.uint32), points)]
+    tensors = [
+        open3d.core.Tensor.from_numpy(each) for each in (vertices, faces.astype(np.uint32), points)
+    ]
 
     def search() -> Any:
         scene = open3d.t.geometry.RaycastingScene()
