@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 import dynchamfer as dc
 from benchmarks import peers
 from benchmarks.harness import available
-from benchmarks.timing import Row, best_seconds, print_table
+from benchmarks.timing import Row, best_seconds, print_table, quickest
 from datasets import generated
 from datasets.sources import Folders
 from dynchamfer.core.inputs import Floats, Points
@@ -85,18 +86,15 @@ def _awkward(rng: np.random.Generator) -> Inputs:
 
 def race(inputs: Inputs, rivals: dict[str, list[peers.Peer]], tolerance: float) -> Iterator[Row]:
     for label, a, b in inputs:
-        calls = {"dynchamfer": partial(dc.chamfer_distance, a, b)}
+        calls: dict[str, Any] = {"dynchamfer": partial(dc.chamfer_distance, a, b)}
         value = calls["dynchamfer"]()
         for name, settings in rivals.items():
-            theirs = float(settings[0](a, b).sum(dtype=np.float64))
+            calls[name] = quickest(partial(peer, a, b) for peer in settings)
+            theirs = float(calls[name]().sum(dtype=np.float64))
             if not math.isclose(theirs, value, rel_tol=tolerance):
                 raise AssertionError(f"{label}: {name} gives {theirs}, and dynchamfer {value}")
-            calls |= {f"{name}:{index}": partial(peer, a, b) for index, peer in enumerate(settings)}
         seconds = best_seconds(calls)
-        best = {
-            name: min(seconds[f"{name}:{index}"] for index in range(len(settings)))
-            for name, settings in rivals.items()
-        }
+        best = {name: seconds[name] for name in rivals}
         yield {
             "Input": label,
             "Points": f"{len(a):,} to {len(b):,}"

@@ -12,6 +12,14 @@ _TURNS = 3
 SPIN_SECONDS = 0.12
 
 
+def _best_within(call: Callable[[], Any], seconds: float) -> float:
+    best, deadline = math.inf, perf_counter() + seconds
+    while (started := perf_counter()) < deadline:
+        call()
+        best = min(best, perf_counter() - started)
+    return best
+
+
 def best_seconds(
     calls: Mapping[str, Callable[[], Any]], budget: float = 0.45, rest: float = SPIN_SECONDS
 ) -> dict[str, float]:
@@ -22,10 +30,7 @@ def best_seconds(
             if budget < best[name] < math.inf and best[name] > 4 * min(best.values()):
                 continue
             sleep(rest)
-            deadline = perf_counter() + budget / _TURNS
-            while (started := perf_counter()) < deadline:
-                call()
-                best[name] = min(best[name], perf_counter() - started)
+            best[name] = min(best[name], _best_within(call, budget / _TURNS))
     return best
 
 
@@ -44,3 +49,9 @@ def print_table(title: str, rows: Iterable[Row]) -> None:
         if index == 0:
             print(f"| {' | '.join(row)} |\n|{'---|' * len(row)}")
         print(f"| {' | '.join(map(_cell, row.values()))} |", flush=True)
+
+
+def quickest(settings: Iterable[Callable[[], Any]]) -> Callable[[], Any]:
+    """Of one library's settings. Each runs once, or for 30 ms if it is quicker than that."""
+    sleep(SPIN_SECONDS)
+    return min(settings, key=lambda call: _best_within(call, 0.03))

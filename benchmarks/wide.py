@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 import dynchamfer as dc
 from benchmarks import peers
-from benchmarks.timing import Row, best_seconds, print_table
+from benchmarks.timing import Row, best_seconds, print_table, quickest
 from datasets import generated
 from datasets.sources import Folders
 from dynchamfer.core.inputs import Points
@@ -103,9 +103,9 @@ def race(case: Case, rng: np.random.Generator) -> Row:
     ours = partial(dc.chamfer_distance, *((a, b) if case.batch > 1 else (a[0], b[0])))
     rivals = peers.suited_to(case.size_a, case.size_b, case.dim, case.metric)
     calls: dict[str, Any] = {"ours": partial(ours, metric=case.metric)}
+    squared = case.metric == "sqeuclidean"
     for name, settings in rivals.items():
-        for index, peer in enumerate(settings):
-            calls[f"{name}:{index}"] = partial(_totals, peer, a, b, case.metric == "sqeuclidean")
+        calls[name] = quickest(partial(_totals, peer, a, b, squared) for peer in settings)
     value = np.sum(calls["ours"]())
     seconds = best_seconds(calls, 0.06)
     own, fastest = seconds.pop("ours"), min(seconds, key=seconds.__getitem__)
@@ -117,7 +117,7 @@ def race(case: Case, rng: np.random.Generator) -> Row:
         "Dimensions": case.dim,
         "Input": ", ".join(notes),
         "Ours, ms": 1e3 * own,
-        "Fastest peer": fastest.split(":")[0] + " (differs)" * (not agrees),
+        "Fastest peer": fastest + " (differs)" * (not agrees),
         "Its time / ours": seconds[fastest] / own,
     }
 

@@ -19,7 +19,7 @@ from dynchamfer.tracking.store import grown
 
 _ENCODE_SECONDS, _FLOOR_SECONDS = 4e-10, 1e-10  # A coordinate, and a pair of points; roughly.
 # Bytes leave more candidates to measure, which only a long search repays.
-_FEWEST_BYTE_TARGETS, _MOST_BYTE_DIMS = 1500, 1024
+_FEWEST_BYTE_TARGETS, _FEWEST_BYTE_COORDINATES, _MOST_BYTE_DIMS = 128, 1 << 14, 1024
 _FEWEST_FOR_AXES = 3000  # Points a side, to repay finding the axes and projecting on them.
 
 
@@ -38,7 +38,7 @@ def seconds(queries: int, targets: int, dim: int, to_encode: int) -> float:
 
 def first_form(queries: int, targets: int, dim: int) -> Form:
     """The one to try, for so many queries in all."""
-    if targets < _FEWEST_BYTE_TARGETS:
+    if targets < _FEWEST_BYTE_TARGETS or targets * dim < _FEWEST_BYTE_COORDINATES:
         return Form.PAIRS
     is_large = dim >= 3 * axes.WIDTH and min(queries, targets) >= _FEWEST_FOR_AXES
     return Form.AXES if is_large else after(Form.AXES, dim)
