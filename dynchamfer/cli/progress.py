@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
+from dynchamfer.compiled import notice
 from dynchamfer.compiled.internals import event
 
 _PATIENCE_SECONDS = 1.0
@@ -30,6 +31,7 @@ class _Kernels(event.Listener):
 
 @contextmanager
 def compiling() -> Iterator[None]:
+    notice.silence()  # The bar says as much.
     listener = _Kernels()
     try:
         with event.install_listener("numba:compile", listener):

@@ -1,17 +1,33 @@
 """All that we use of Numba's private API. Check this file before raising the cap on Numba."""
 
+import gc
 import pickle
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
+from contextlib import ExitStack, suppress
+from functools import cache, partial
+from types import SimpleNamespace
 from typing import Any
 
 import llvmlite
 import numba
-from numba.core import caching, cgutils, codegen, event, serialize
+from llvmlite import binding
+from numba.core import (
+    caching,
+    cgutils,
+    codegen,
+    compiler,
+    event,
+    serialize,
+    targetconfig,
+    typed_passes,
+    untyped_passes,
+)
+from numba.core.types.functions import BaseFunction
+from numba.np import arrayobj
 from numba.np.ufunc import parallel
 
 from dynchamfer.compiled.cache import CacheFiles
+from dynchamfer.compiled.notice import announce_compiling
 from dynchamfer.compiled.signals import held
 
 __all__ = [
@@ -53,6 +69,140 @@ class _Cache(caching.FunctionCache):
             super().save_overload(signature, compiled)
 
 
+class _Library(codegen.JITCodeLibrary):
+    """Optimises a function, and makes its machine code, only if Python can call it.
+
+    Numba does both for each callee, and then again in each of its callers.
+    """
+
+    _has_code = False
+
+    def add_ir_module(self, module: Any) -> None:
+        self._final_module.link_in(binding.parse_assembly(str(module)))
+
+    def finalize(self) -> None:
+        """For a callee. Tidying it once leaves less to copy into each caller."""
+        passes = binding.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_instruction_combine_pass()
+        passes.add_simplify_cfg_pass()
+        passes.run(self._final_module, self._codegen._pass_builder())
+        self._link_callees()
+
+    def get_pointer_to_function(self, name: str) -> int:
+        if not self._finalized and any(name == own.name for own in self.get_defined_functions()):
+            self._codegen._check_llvm_bugs()
+            self._link_callees()
+            passes, builder = self._codegen._module_pass_manager()
+            passes.run(self._final_module, builder)
+            self._final_module.verify()
+            self._finalize_final_module()
+        return super().get_pointer_to_function(name) if self._has_code else 0
+
+    def _link_callees(self) -> None:
+        for callee in dict.fromkeys(self._linking_libraries):
+            self._final_module.link_in(callee._get_module_for_linking(), preserve=True)
+        self._finalized = True
+
+    def _finalize_specific(self) -> None:
+        super()._finalize_specific()
+        self._has_code = True
+
+    @property
+    def codegen(self) -> Any:
+        """Numba asks this to fill in a global variable, which only machine code has."""
+        return self._codegen if self._has_code else SimpleNamespace(set_env=lambda *_: None)
+
+
+_resolve_call = BaseFunction.get_call_type
+_resolved_calls: dict[Any, tuple[Any, Any]] = {}
+
+
+def _recall_call(function: Any, context: Any, arguments: Any, keywords: Any) -> Any:
+    """Numba tries each form of `+` or `[]` anew for each use, and in each round of typing."""
+    flags = targetconfig.ConfigStack.top_or_none()
+    if keywords or flags is None:
+        return _resolve_call(function, context, arguments, keywords)
+    fastmath = frozenset(flags.fastmath.flags if flags.fastmath else ())
+    # Lowering looks up the chosen form in `_impl_keys`, and a form is compiled with these flags.
+    key = (function, context, flags.nrt, flags.error_model, fastmath, *arguments)
+    if key not in _resolved_calls:
+        signature = _resolve_call(function, context, arguments, keywords)
+        _resolved_calls[key] = signature, function._impl_keys[signature.args]
+    signature, form = _resolved_calls[key]
+    function._impl_keys[signature.args] = form
+    return signature
+
+
+_array_in_memory = arrayobj.make_array
+
+
+class _ArrayFields:
+    """Reads an array's shape, strides and data. Numba would first copy them all to the stack."""
+
+    __slots__ = ("_builder", "_datamodel", "_value")
+
+    def __init__(self, model: Any, builder: Any, value: Any) -> None:
+        self._datamodel, self._builder, self._value = model, builder, value
+
+    def __getattr__(self, field: str) -> Any:
+        return self._datamodel.get(self._builder, self._value, field)
+
+    def _getvalue(self) -> Any:
+        return self._value
+
+    def _get_ptr_by_name(self, field: str) -> Any:
+        return cgutils.alloca_once_value(self._builder, getattr(self, field))
+
+
+def _make_array(kind: Any) -> Callable[..., Any]:
+    def make(context: Any, builder: Any, value: Any = None, ref: Any = None) -> Any:
+        if value is None or type(kind) is not numba.types.Array:
+            return _array_in_memory(kind)(context, builder, value, ref)
+        return _ArrayFields(context.data_model_manager[kind], builder, value)
+
+    return make
+
+
+class _Compiler(compiler.Compiler):
+    """Numba's compiler, less the work that our kernels do not need."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        announce_compiling()
+        # Numba's own helpers, such as `min`, are compiled in here too. Its lock keeps others out.
+        with ExitStack() as afterward:
+            for owner, name, ours in (
+                (self.state.targetctx.codegen(), "_library_class", _Library),
+                (BaseFunction, "get_call_type", _recall_call),
+                (arrayobj, "make_array", _make_array),
+            ):
+                afterward.callback(setattr, owner, name, getattr(owner, name))
+                setattr(owner, name, ours)
+            if gc.isenabled():
+                afterward.callback(gc.enable)
+                gc.disable()
+            return super().compile_extra(function)
+
+    def define_pipelines(self) -> list[Any]:
+        # Kernels have no closures, comprehensions, `with` blocks or whole-array expressions.
+        needless = {
+            untyped_passes.InlineClosureLikes,
+            untyped_passes.WithLifting,
+            typed_passes.NopythonRewrites,
+        }
+        if not self.state.flags.nrt:  # This pass marks where references end.
+            needless.add(typed_passes.IRLegalization)
+        (pipeline,) = super().define_pipelines()
+        pipeline.passes = [each for each in pipeline.passes if each[0] not in needless]
+        return [pipeline]
+
+
+def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
+    dispatcher = numba.njit(pipeline_class=_Compiler, no_cfunc_wrapper=True, **options)(function)
+    dispatcher.compile = held(dispatcher.compile)
+    return dispatcher
+
+
 def dispatcher_for(
     function: Callable[..., Any], source_digest: str | None, allocates: bool, **options: Any
 ) -> Any:
@@ -61,17 +211,19 @@ def dispatcher_for(
     Without Numba's runtime a kernel cannot allocate, and so counts no references. A kernel that is
     not cached has no wrapper, so only other kernels can call it.
     """
-    dispatcher = numba.njit(
-        _nrt=allocates, no_cfunc_wrapper=True, no_cpython_wrapper=source_digest is None, **options
-    )(function)
-    if source_digest is not None:
+    make = partial(_dispatcher, function, _nrt=allocates, **options)
+    # Kernels call a twin that has no wrapper, and so needs no machine code of its own.
+    callee = cache(partial(make, no_cpython_wrapper=True))
+    if source_digest is None:
+        dispatcher = callee()
+    else:
+        dispatcher = make()
+        dispatcher.get_overload = lambda signature: callee().get_overload(signature)
         with suppress(RuntimeError):  # No folder is writable, so each process compiles anew.
             dispatcher._cache = _Cache(function, source_digest)
-    dispatcher.compile = held(dispatcher.compile)
     # Otherwise each constant argument compiles its own copy of the callee.
-    resolve = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda args, kws: resolve(
-        tuple(map(numba.types.unliteral, args)), kws
+    dispatcher.get_call_template = lambda args, kws: type(dispatcher).get_call_template(
+        callee(), tuple(map(numba.types.unliteral, args)), kws
     )
     return dispatcher
 

@@ -290,6 +290,8 @@ class PointStore:
 
     def add(self, rows: Points, side: int, ids: Ids | None = None) -> int:
         """Store the rows under new `ids`, or under consecutive ones whose first is returned."""
+        if not len(self._arrays.points):
+            self._foresee_float64(rows)
         while True:
             store = self._arrays
             add = typed(_add, store.points.itemsize, rows.itemsize, ids is None)
@@ -329,8 +331,10 @@ class PointStore:
         """What has changed since the last call."""
         length = self._arrays.counters.item(_JOURNAL_LENGTH)
         slots, ids = np.empty((4, length), np.int32), np.empty((2, length), np.int64)
-        read = typed(_read_journal, self.points.itemsize)
-        gone_a, gone_b, new_a, new_b = read(self._arrays, slots, ids)
+        gone_a = gone_b = new_a = new_b = 0
+        if length:  # A new store's points may yet change their type, so compile nothing for it.
+            read = typed(_read_journal, self.points.itemsize)
+            gone_a, gone_b, new_a, new_b = read(self._arrays, slots, ids)
         return Changes(
             (slots[A, :gone_a], slots[B, :gone_b]),
             (slots[2 + A, :new_a], slots[2 + B, :new_b]),
@@ -342,6 +346,14 @@ class PointStore:
         self.take_changes()
         no_slots, no_ids = np.empty(0, np.int32), np.empty(0, np.int64)
         return Changes((no_slots, no_slots), (self.slots(A), self.slots(B)), (no_ids, no_ids))
+
+    def _foresee_float64(self, rows: Points) -> None:
+        """Where the first row shows the need, `_add` is not compiled for float32 as well."""
+        with np.errstate(all="ignore"):
+            fits = (rows[:1].astype(np.float32) == rows[:1]).all()
+        if not fits:
+            self._clear(_ILLEGAL, rows)
+            self._clear(_NEEDS_FLOAT64, rows)
 
     def _clear(self, obstacle: int, rows: Points) -> None:
         if obstacle == _ILLEGAL:

@@ -61,9 +61,22 @@ def build_tree(points: Points, labels: Slots, dtype: DTypeLike, spare_leaves: in
     scratch = np.empty((2, len(labels)), np.int64)
     while True:
         tree = allocate(leaves + spare_leaves, points.shape[1], dtype)
+        if not len(labels):  # A new tracker's, whose points may yet change their type.
+            return _emptied(tree)
         if build_at(tree, FANOUT * STUB, points, labels, scratch):
             return tree
         leaves *= 2
+
+
+def _emptied(tree: Boxes) -> Boxes:
+    """The stub and a root with no children, which is not worth compiling `build_at` for."""
+    dim, root = tree.leaves.shape[1], 1
+    tree.bounds[:2, :dim], tree.bounds[:2, dim:] = np.inf, -np.inf
+    tree.children[:2], tree.node_info[:2] = NO_CHILD, 0
+    tree.node_info[:2, INSERTS_LEFT] = LEAF
+    tree.children[STUB, 0] = root
+    tree.node_info[root, DEPTH], tree.used[DEEPEST], tree.used[NODES] = 1, 1, 2
+    return tree
 
 
 def labels_in_order(tree: Boxes) -> Slots:

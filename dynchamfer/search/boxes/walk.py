@@ -17,7 +17,7 @@ from dynchamfer.search.boxes.tree import DEEPEST, FANOUT, LEAF, SIZE, STUB, Boxe
 from dynchamfer.search.clouds import Matches
 
 NOT_FOUND = -1
-_GAP, _ORDER = 0, 1
+_GAP, _ORDER, _LEVEL = 0, FANOUT, 2 * FANOUT  # Offsets in `Walk.pending`, and its step.
 _CROWD = 256
 # Below this, float32 squares have lost digits to underflow.
 _FLOAT32_TINY = 1e-30
@@ -27,7 +27,7 @@ class Walk(NamedTuple):
     """Scratch space for one thread."""
 
     box: Points  # [low or high corner, axis] of the active queries
-    pending: Points  # [depth, _GAP or _ORDER, lane] for the children along the path.
+    pending: Points  # Each depth's gaps and orders, by lane. `reshape` is slow to compile.
     path: Slots
     costs: Points  # The best so far, by query.
     places: Slots  # LEAF * leaf + lane of the best so far.
@@ -39,15 +39,17 @@ class Walk(NamedTuple):
 def new_walk(tree: Boxes, slack: float) -> Walk:
     dtype, depth = tree.leaves.dtype, tree.used[DEEPEST] + 1
     # A store that straddles two cache lines cannot be forwarded to the load that follows it.
-    room = np.empty((depth + 1) * 2 * FANOUT, dtype)
+    room = np.empty((depth + 1) * _LEVEL, dtype)
     start = simd.bytes_to_line(room) // room.itemsize
+    visits = np.empty(1, np.int64)
+    visits[0] = 0
     return Walk(
         np.empty((2, tree.leaves.shape[1]), dtype),
-        room[start : start + depth * 2 * FANOUT].reshape(depth, 2, FANOUT),
+        room[start:],
         np.empty(depth, np.int32),
         np.empty(LEAF, dtype),
         np.empty(LEAF, np.int32),
-        np.zeros(1, np.int64),
+        visits,
         slack,
     )
 
@@ -83,22 +85,22 @@ def open_node(tree: Boxes, node: int, walk: Walk, depth: int, dim: int, l1: bool
         centre = simd.full(tree.bounds, least + most, FANOUT) * 0.5
         order = add_axis(order, outside(centre, low, high), l1)
     walk.path[depth] = node
-    simd.store(walk.pending, (depth, _GAP), gap)
-    simd.store(walk.pending, (depth, _ORDER), order)
+    simd.store(walk.pending, (_LEVEL * depth + _GAP,), gap)
+    simd.store(walk.pending, (_LEVEL * depth + _ORDER,), order)
 
 
 @inline
 def next_child(walk: Walk, depth: int, limit: float) -> int:
     """Take the nearest unvisited child whose gap is below `limit`, or give -1."""
-    gap = simd.load(walk.pending, (depth, _GAP), FANOUT)
+    gap = simd.load(walk.pending, (_LEVEL * depth + _GAP,), FANOUT)
     near = gap < limit
     if not simd.bits(near):
         return -1
-    order = simd.load(walk.pending, (depth, _ORDER), FANOUT)
+    order = simd.load(walk.pending, (_LEVEL * depth + _ORDER,), FANOUT)
     order = simd.select(near, order, simd.full(walk.pending, np.inf, FANOUT))
     lane = simd.lowest_bit(simd.bits(order == simd.lowest(order)) & simd.bits(near))
     taken = simd.mask_of(1 << lane, FANOUT)
-    simd.store(walk.pending, (depth, _GAP), simd.select(taken, np.inf, gap))
+    simd.store(walk.pending, (_LEVEL * depth + _GAP,), simd.select(taken, np.inf, gap))
     return lane
 
 
