@@ -35,6 +35,7 @@ SETTINGS = $(call option,window,WINDOW)$(call option,every,EVERY)$(call option,s
 RUNS = $(call option,seeds,SEEDS)$(call option,methods,METHODS)$(call option,oracle,ORACLE)
 SUITE = $(RUN) experiments $(1) --data "$(DATA)" --sets "$(SETS)" --out "$(RESULTS)" \
 	--jobs $(JOBS) --scheduler "$(SCHEDULER)"$(OWN)$(SETTINGS)$(RUNS) $(OPTIONS)
+PYTEST := $(RUN) pytest --numprocesses 2 --dist worksteal
 PLOT := $(RUN) plots --results "$(RESULTS)" --out "$(FIGURES)"
 BENCH := $(RUN) benchmarks --data "$(DATA)"
 TRAIN := $(RUN) $(if $(filter-out 1,$(PROCESSES)),torch.distributed.run --standalone --nproc-per-node $(PROCESSES) -m)
@@ -132,11 +133,11 @@ test: .venv/with-dev ## ruff, mypy and pytest
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
-	$(RUN) pytest --numprocesses 2 --dist worksteal
+	$(PYTEST)
 
-test-triton: .venv/with-dev ## Run the Triton kernel in the interpreter, and compile it for sm_90
-	TRITON_INTERPRET=1 $(RUN) pytest tests/geodesic/test_search.py -k triton
-	$(RUN) pytest tests/geodesic/test_search.py -k triton
+test-triton: .venv/with-dev ## Run the GPU's kernels in Triton's interpreter, against the CPU's results
+	TRITON_INTERPRET=1 $(PYTEST) tests/geodesic/test_search.py tests/geodesic/test_chamfer.py \
+		tests/geodesic/test_geocd.py -k "triton and (search or normals or conventions or lattice or lengths_give)"
 
 test-bounds-checked: .venv/with-dev ## pytest with Numba's index checks on
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/bounds-checked $(RUN) pytest

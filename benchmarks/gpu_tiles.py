@@ -16,7 +16,7 @@ from geodesic.search.cuda import walk_constants
 from geodesic.search.tiles import TILE, arrange
 from geodesic.search.walk import walk
 
-_SIZE, _SAMPLED = 200_000, 24
+_SIZE, _SAMPLED = 200_000, 12
 
 
 @kernel()

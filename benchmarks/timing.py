@@ -51,7 +51,14 @@ def print_table(title: str, rows: Iterable[Row]) -> None:
         print(f"| {' | '.join(map(_cell, row.values()))} |", flush=True)
 
 
-def quickest(settings: Iterable[Callable[[], Any]]) -> Callable[[], Any]:
-    """Of one library's settings. Each runs once, or for 30 ms if it is quicker than that."""
+def quickest(
+    settings: Iterable[Callable[[], Any]], hopeless: float = math.inf
+) -> Callable[[], Any]:
+    """Of one library's settings, each tried briefly until one takes over `hopeless` seconds."""
     sleep(SPIN_SECONDS)
-    return min(settings, key=lambda call: _best_within(call, 0.03))
+    seconds = {}
+    for call in settings:
+        seconds[call] = _best_within(call, 0.02)
+        if min(seconds.values()) > hopeless:
+            break
+    return min(seconds, key=seconds.__getitem__)

@@ -103,10 +103,12 @@ def race(case: Case, rng: np.random.Generator) -> Row:
     ours = partial(dc.chamfer_distance, *((a, b) if case.batch > 1 else (a[0], b[0])))
     rivals = peers.suited_to(case.size_a, case.size_b, case.dim, case.metric)
     calls: dict[str, Any] = {"ours": partial(ours, metric=case.metric)}
-    squared = case.metric == "sqeuclidean"
+    value, squared = np.sum(calls["ours"]()), case.metric == "sqeuclidean"
+    # No setting would bring so slow a peer near the fastest.
+    hopeless = 0.1 + 30 * best_seconds(calls, 0.003, rest=0.0)["ours"] if case.dim > 8 else math.inf
     for name, settings in rivals.items():
-        calls[name] = quickest(partial(_totals, peer, a, b, squared) for peer in settings)
-    value = np.sum(calls["ours"]())
+        totals = (partial(_totals, peer, a, b, squared) for peer in settings)
+        calls[name] = quickest(totals, hopeless)
     seconds = best_seconds(calls, 0.06)
     own, fastest = seconds.pop("ours"), min(seconds, key=seconds.__getitem__)
     # A peer whose products cancel still counts for its time.

@@ -1,6 +1,6 @@
 """A lower bound on a sum of terms that are not negative, by betting against each smaller sum.
 
-docs/algorithm.md has the proof. See Waudby-Smith and Ramdas, "Estimating means of bounded random
+docs/intervals.md has the proof. See Waudby-Smith and Ramdas, "Estimating means of bounded random
 variables by betting". The constants here change a bound's tightness, and never its validity.
 """
 

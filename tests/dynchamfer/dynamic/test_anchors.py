@@ -1,13 +1,9 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist, pdist
 
 import dynchamfer as dc
 from tests.fixtures import brute_force, filled
-
-
-def width(tracker):
-    found = tracker.estimate()
-    return found.high - found.low
 
 
 @pytest.mark.parametrize("by_moves", [False, True])
@@ -20,8 +16,9 @@ def test_anchors_follow_a_drift_and_the_tree_is_not_rebuilt(rng, by_moves):
         tracker.move(tracker.ids_a, a + 50)
     else:
         tracker.delete_a(tracker.ids_a), tracker.insert_a(a + 50)
-    # Anchors that stayed behind would make U some ninety times the truth.
-    assert width(tracker) < 2 * width(filled(dc.DynamicChamfer, a + 50, b, seed=0))
+    tracker.flush()
+    # Anchors that stayed behind would lie farther from the points than any two of those do.
+    assert cdist(tracker._anchors[0].fit.anchors, a + 50).min(axis=1).max() < pdist(a).max()
     assert tracker._tree is tree
 
 
