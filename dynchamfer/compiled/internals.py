@@ -2,9 +2,10 @@
 
 import gc
 import pickle
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
@@ -22,8 +23,9 @@ from numba.core import (
     typed_passes,
     untyped_passes,
 )
+from numba.core.runtime import rtsys
 from numba.core.types.functions import BaseFunction
-from numba.np import arrayobj
+from numba.np import arrayobj, linalg
 from numba.np.ufunc import parallel
 
 from dynchamfer.compiled.cache import CacheFiles
@@ -63,6 +65,12 @@ class _Cache(caching.FunctionCache):
         versions = numba.__version__, llvmlite.__version__
         stamp = repr((source_digest, versions, numba.config.BOUNDSCHECK))
         self._cache_file = _Store(CacheFiles(self.cache_path, self._impl.filename_base, stamp))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(
+            context
+        )  # Machine code needs no more. Numba would load its whole compiler.
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # A full or read-only disk only means compiling again next time.
@@ -164,20 +172,33 @@ def _make_array(kind: Any) -> Callable[..., Any]:
     return make
 
 
+@contextmanager
+def _replaced(owner: Any, name: str, ours: Any) -> Iterator[None]:
+    theirs = getattr(owner, name)
+    setattr(owner, name, ours)
+    try:
+        yield
+    finally:
+        setattr(owner, name, theirs)
+
+
 class _Compiler(compiler.Compiler):
     """Numba's compiler, less the work that our kernels do not need."""
+
+    def __init__(self, *arguments: Any) -> None:
+        # Numba learns whether SciPy is installed by importing its linear algebra, which is slow.
+        with _replaced(linalg, "ensure_blas", partial(import_module, "scipy")):
+            super().__init__(*arguments)
 
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         announce_compiling()
         # Numba's own helpers, such as `min`, are compiled in here too. Its lock keeps others out.
-        with ExitStack() as afterward:
-            for owner, name, ours in (
-                (self.state.targetctx.codegen(), "_library_class", _Library),
-                (BaseFunction, "get_call_type", _recall_call),
-                (arrayobj, "make_array", _make_array),
-            ):
-                afterward.callback(setattr, owner, name, getattr(owner, name))
-                setattr(owner, name, ours)
+        with (
+            _replaced(self.state.targetctx.codegen(), "_library_class", _Library),
+            _replaced(BaseFunction, "get_call_type", _recall_call),
+            _replaced(arrayobj, "make_array", _make_array),
+            ExitStack() as afterward,
+        ):
             if gc.isenabled():
                 afterward.callback(gc.enable)
                 gc.disable()
@@ -189,6 +210,7 @@ class _Compiler(compiler.Compiler):
             untyped_passes.InlineClosureLikes,
             untyped_passes.WithLifting,
             typed_passes.NopythonRewrites,
+            typed_passes.AnnotateTypes,  # For `inspect_types`.
         }
         if not self.state.flags.nrt:  # This pass marks where references end.
             needless.add(typed_passes.IRLegalization)
