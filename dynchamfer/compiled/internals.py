@@ -13,6 +13,7 @@ import llvmlite
 import numba
 from llvmlite import binding
 from numba.core import (
+    base,
     caching,
     cgutils,
     codegen,
@@ -95,6 +96,9 @@ class _Library(codegen.JITCodeLibrary):
         passes.add_instruction_combine_pass()
         passes.add_simplify_cfg_pass()
         passes.run(self._final_module, self._codegen._pass_builder())
+        for own in self.get_defined_functions():
+            if own.linkage == binding.Linkage.external:
+                own.linkage = "linkonce_odr"  # Or Numba would copy the module to do so.
         self._link_callees()
 
     def get_pointer_to_function(self, name: str) -> int:
@@ -122,7 +126,7 @@ class _Library(codegen.JITCodeLibrary):
         return self._codegen if self._has_code else SimpleNamespace(set_env=lambda *_: None)
 
 
-_resolve_call = BaseFunction.get_call_type
+_resolve_call: Any = BaseFunction.get_call_type
 _resolved_calls: dict[Any, tuple[Any, Any]] = {}
 
 
@@ -142,7 +146,18 @@ def _recall_call(function: Any, context: Any, arguments: Any, keywords: Any) -> 
     return signature
 
 
-_array_in_memory = arrayobj.make_array
+_has_loc = cache(base._has_loc)
+_sizes: dict[str, int] = {}
+
+
+def _size_of(context: Any, kind: Any) -> int:
+    """Asking LLVM means parsing a module."""
+    if (name := str(kind)) not in _sizes:
+        _sizes[name] = kind.get_abi_size(context.target_data)
+    return _sizes[name]
+
+
+_numbas_array = arrayobj.make_array
 
 
 class _ArrayFields:
@@ -164,9 +179,12 @@ class _ArrayFields:
 
 
 def _make_array(kind: Any) -> Callable[..., Any]:
+    if type(kind) is not numba.types.Array:
+        return _numbas_array(kind)
+
     def make(context: Any, builder: Any, value: Any = None, ref: Any = None) -> Any:
-        if value is None or type(kind) is not numba.types.Array:
-            return _array_in_memory(kind)(context, builder, value, ref)
+        if value is None:
+            return context.make_helper(builder, kind, ref=ref)
         return _ArrayFields(context.data_model_manager[kind], builder, value)
 
     return make
@@ -197,11 +215,9 @@ class _Compiler(compiler.Compiler):
             _replaced(self.state.targetctx.codegen(), "_library_class", _Library),
             _replaced(BaseFunction, "get_call_type", _recall_call),
             _replaced(arrayobj, "make_array", _make_array),
-            ExitStack() as afterward,
+            _replaced(base, "_has_loc", _has_loc),
+            _replaced(base.BaseContext, "get_abi_sizeof", _size_of),
         ):
-            if gc.isenabled():
-                afterward.callback(gc.enable)
-                gc.disable()
             return super().compile_extra(function)
 
     def define_pipelines(self) -> list[Any]:
@@ -219,9 +235,19 @@ class _Compiler(compiler.Compiler):
         return [pipeline]
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The compiler makes so many objects that the collector would pass over the heap many times."""
+    with ExitStack() as afterward:
+        if gc.isenabled():
+            afterward.callback(gc.enable)
+            gc.disable()
+        yield
+
+
 def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     dispatcher = numba.njit(pipeline_class=_Compiler, no_cfunc_wrapper=True, **options)(function)
-    dispatcher.compile = held(dispatcher.compile)
+    dispatcher.compile = held(_collector_paused()(dispatcher.compile))
     return dispatcher
 
 
