@@ -23,6 +23,7 @@ HAS_WIDE_REGISTERS = "+avx512bw" in CPU_FEATURES
 SQUARE = 8
 _CACHE_LINE = 64
 _INT32 = ir.IntType(32)
+_FLOATS = {32: ir.FloatType(), 64: ir.DoubleType()}
 
 Build = Callable[..., Any]
 
@@ -151,10 +152,10 @@ def load(typer: Any, array: Any, index: Any, lanes: Any) -> Any:
 @intrinsic
 def store(typer: Any, array: Any, index: Any, vector: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        value = values[2]
-        if isinstance(vector.dtype, types.Float):
-            # LLVM would fold a `select` into a masked store, which is very slow on AMD's AVX2.
-            value = _call_llvm(builder, "arithmetic.fence", value)
+        # LLVM would fold a `select` into a masked store, which is very slow on AMD's AVX2.
+        floats = ir.VectorType(_FLOATS[vector.dtype.bitwidth], vector.lanes)
+        fenced = _call_llvm(builder, "arithmetic.fence", builder.bitcast(values[2], floats))
+        value = builder.bitcast(fenced, values[2].type)
         builder.store(value, _address(context, builder, signature, values, vector), align=1)
 
     return (types.void(array, index, vector), generate) if vector.dtype == array.dtype else None

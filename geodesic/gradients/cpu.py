@@ -76,7 +76,7 @@ def pull_points(
     metric: str,
     gradients: tuple[Tensor, Tensor],
 ) -> None:
-    """Fill the gradients of x and y, which start at 0. An empty one is not wanted.
+    """Fill the gradients of x and y. An empty one is not wanted.
 
     Edge [pair, tail, rank] leads to `heads` there, and `pulls` is the derivative by its length.
     `upstream` multiplies that: it is one number, one for each pair, or one for each tail.

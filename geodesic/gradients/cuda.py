@@ -95,7 +95,7 @@ def pull_points(
     metric: str,
     gradients: tuple[Tensor, Tensor],
 ) -> None:
-    """As `cpu.pull_points`."""
+    """As `cpu.pull_points`, for gradients that start at 0."""
     (batch, sources, k), (_, n, dim) = heads.shape, x.shape
     axes = 4 if dim <= 8 else 32
     _pull_points(

@@ -38,10 +38,9 @@ def _gradient_shapes(x: Tensor, y: Tensor, *arguments: Any) -> tuple[Tensor, Ten
 )
 def _pull_points(x: Tensor, y: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
     heads, pulls, upstream, metric, of_x, of_y = arguments
-    gradients = (
-        x.new_zeros(x.shape if of_x else (0, 0, 0)),
-        y.new_zeros(y.shape if of_y else (0, 0, 0)),
-    )
+    # The CPU's kernel writes them whole. Clearing them would leave OpenMP's threads spinning.
+    new = Tensor.new_empty if x.is_cpu else Tensor.new_zeros
+    gradients = new(x, x.shape if of_x else (0, 0, 0)), new(y, y.shape if of_y else (0, 0, 0))
     edges = heads.contiguous(), pulls.contiguous()
     kernels("gradients", x.device).pull_points(
         x.contiguous(), y.contiguous(), *edges, upstream, metric, gradients

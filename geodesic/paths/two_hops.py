@@ -1,7 +1,7 @@
 """Softmins over paths of one or two directed edges on the CPU, which is GeoCD's usual case.
 
 A point's edges fill one vector, so a source's walks are a vector for itself and one for each relay.
-They are compared with each other in registers, and give the same paths as `any_hops`.
+The shortest to each end is kept, without a branch, so they give the same paths as `any_hops`.
 """
 
 import math
@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dynchamfer.compiled import simd
-from dynchamfer.compiled.casts import int64, uint64
+from dynchamfer.compiled.casts import int64, uint32, uint64
 from dynchamfer.compiled.jit import inline, kernel
 from dynchamfer.core.inputs import Floats, Slots
 from geodesic.options import Settings
 
 _LANES = 8
+_UNREACHED = 0x7FF << 52  # The bits of infinity.
 _MOST_EXPONENT = 500  # exp(-500) is well within float64, so the softmin needs no shift.
 
 
@@ -37,6 +38,7 @@ class _Rows(NamedTuple):
     decays: Floats
     across: Floats  # [row, lane]: the terms of the walks that end in the other cloud.
     within: Floats
+    shortest: Floats  # By point: of the walks to it. Infinite between sources.
 
 
 def takes(settings: Settings) -> bool:
@@ -63,27 +65,34 @@ def _list_rows(edges: Edges, source: int, rows: _Rows, k: int) -> None:
 
 
 @inline
-def _lengths_to(ends: Any, edges: Edges, rows: _Rows, row: int, k: int) -> Any:
-    """The length of a row's walk to each end, or infinity where it has none."""
-    first, lengths = uint64(rows.relays[row] * k), simd.full(edges.lengths, np.inf, _LANES)
-    for rank in range(k):
-        edge = first + uint64(rank)
-        lengths = simd.select(ends == edges.heads[edge], edges.lengths[edge], lengths)
-    return lengths + rows.so_far[row]
+def _offer_walks(edges: Edges, rows: _Rows, count: int, k: int) -> None:
+    shortest = rows.shortest
+    shortest[uint64(rows.relays[0])] = -1.0  # No walk back to the source counts.
+    for row in range(count):
+        first, so_far = uint64(rows.relays[row] * k), rows.so_far[row]
+        for rank in range(k):
+            end, total = (
+                uint32(edges.heads[first + uint64(rank)]),
+                edges.lengths[first + uint64(rank)] + so_far,
+            )
+            shortest[end] = total if total < shortest[end] else shortest[end]
 
 
 @inline
-def _best_walks(edges: Edges, rows: _Rows, row: int, count: int, fill: float, k: int) -> int:
-    """The lanes of a row's walks that are under `fill`, and the best to their ends."""
-    ends = simd.load(edges.heads, (rows.relays[row] * k,), _LANES)
-    totals = simd.load(edges.lengths, (rows.relays[row] * k,), _LANES) + rows.so_far[row]
-    earlier, later = simd.full(edges.lengths, fill, _LANES), totals
-    for other in range(uint64(row)):
-        earlier = simd.minimum(_lengths_to(ends, edges, rows, other, k), earlier)
-    for other in range(uint64(row + 1), uint64(count)):
-        later = simd.minimum(_lengths_to(ends, edges, rows, other, k), later)
-    best = simd.bits(totals < earlier) & simd.bits(totals <= later)
-    return best & ~simd.bits(ends == rows.relays[0]) & ((1 << k) - 1)
+def _take_best(edges: Edges, rows: _Rows, row: int, k: int) -> int:
+    """The lanes of a row's walks that are the shortest to their ends, which no later row then is."""
+    first, so_far, lanes = uint64(rows.relays[row] * k), rows.so_far[row], 0
+    marks = rows.shortest.view(np.int64)
+    for rank in range(k):
+        end, total = (
+            uint32(edges.heads[first + uint64(rank)]),
+            edges.lengths[first + uint64(rank)] + so_far,
+        )
+        known = marks[end]
+        is_best = int64(simd.float_bits(total) == known)
+        marks[end] = known + is_best * (_UNREACHED - known)
+        lanes |= is_best << rank
+    return lanes
 
 
 @inline
@@ -102,8 +111,11 @@ def _add_source(
     in_x, zeros = rows.relays[0] < split, simd.full(pulls, 0, _LANES)
     stays = settings.hops == 1 or (settings.mask >= 0 and _is_masked(settings, split, rows, k))
     count, reached, across, within = 1 if stays else k + 1, 0, zeros, zeros
+    _offer_walks(edges, rows, count, k)
     for row in range(count):
-        best, first = _best_walks(edges, rows, row, count, settings.fill, k), rows.relays[row] * k
+        first = rows.relays[row] * k
+        totals = simd.load(edges.lengths, (first,), _LANES) + rows.so_far[row]
+        best = _take_best(edges, rows, row, k) & simd.bits(totals < settings.fill)
         crossing = simd.bits(simd.load(edges.heads, (first,), _LANES) < split) ^ -int64(in_x)
         terms = simd.load(edges.decays, (first,), _LANES) * rows.decays[row]
         far = simd.select(simd.mask_of(best & crossing, _LANES), terms, zeros)
@@ -112,6 +124,7 @@ def _add_source(
         simd.store(rows.within, (row,), near)
         across, within = across + far, within + near
         reached += simd.count_bits(best & crossing)
+    rows.shortest[uint64(rows.relays[0])] = np.inf
 
     rest = 1 if settings.one_fill else split + in_x * (len(pulls) - 2 * split) - reached
     across_sum = simd.total(across) + rest * edges.decays[len(edges.decays) - 1]
@@ -162,5 +175,7 @@ def share_of(
     room = simd.aligned_empty((size + 2 * count, _LANES), np.float64)
     room.fill(0)
     numbers, terms = np.empty((2, count), np.int32), (room[size:-count], room[-count:])
-    rows = _Rows(numbers[0], numbers[1], np.zeros(count), np.ones(count), *terms)
+    rows = _Rows(
+        numbers[0], numbers[1], np.zeros(count), np.ones(count), *terms, np.full(size, np.inf)
+    )
     return _add_softmins(edges, settings, split, weights, sources, rows, room[:size]), room[:size]
