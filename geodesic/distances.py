@@ -7,6 +7,7 @@ from geodesic.batches import Clouds, joined, soundness
 from geodesic.gradients.function import Forms, evaluate
 from geodesic.options import Measure
 from geodesic.reductions import Summing
+from geodesic.runtime.backends import NUMBA, backend
 from geodesic.search import ops
 
 
@@ -56,3 +57,12 @@ def spacing(clouds: Clouds) -> Tensor:
     """(B,): the mean distance from a point to the nearest other one, or 0 if there is none."""
     measure = Measure("euclidean", symmetric=False, own=True)
     return nearest_distances(clouds, clouds.detach(), measure, Summing("mean"))[0]
+
+
+def box_sides(points: Tensor) -> Tensor:
+    """Of each cloud's bounding box, with shape (B, D)."""
+    if backend(points.device) == NUMBA:  # torch would leave its threads spinning during the search.
+        low, high = points.gather(1, ops.extremes(points.detach())).unbind(1)
+        return high - low
+    axes = points.transpose(1, 2).contiguous()
+    return axes.max(dim=2).values - axes.min(dim=2).values

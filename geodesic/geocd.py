@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from geodesic.batches import Clouds, Lengths, Pair, as_pair
-from geodesic.distances import nearest_distances, root, spacing
+from geodesic.distances import box_sides, nearest_distances, root, spacing
 from geodesic.options import Measure, Scale, Settings, check_anchored_options, check_options
 from geodesic.paths.softmins import softmins
 from geodesic.reductions import Summing, as_reduction, by_point
@@ -144,6 +144,5 @@ def _scales(target: Clouds, scale: Scale) -> Tensor:
         return points.new_full(points.shape[:1], scale)
     if target.lengths is not None:
         points = torch.where(target.present()[..., None], points, points[:, :1].detach())
-    axes = points.transpose(1, 2).contiguous()
-    longest = (axes.max(dim=2).values - axes.min(dim=2).values).amax(dim=1)
+    longest = box_sides(points).amax(dim=1)
     return longest.masked_fill(longest == 0, 1)

@@ -5,7 +5,7 @@ The shortest to each end is kept, without a branch, so they give the same paths 
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -80,7 +80,7 @@ def _offer_walks(edges: Edges, rows: _Rows, count: int, k: int) -> None:
 
 @inline
 def _take_best(edges: Edges, rows: _Rows, row: int, k: int) -> int:
-    """The lanes of a row's walks that are the shortest to their ends, which no later row then is."""
+    """The lanes of a row's walks that are shortest to their ends, where no later row then is."""
     first, so_far, lanes = uint64(rows.relays[row] * k), rows.so_far[row], 0
     marks = rows.shortest.view(np.int64)
     for rank in range(k):

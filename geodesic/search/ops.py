@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -39,6 +40,17 @@ def neighbours(x: Tensor, x_lengths: Any, y: Tensor, y_lengths: Any, *measure: A
     if backend(x.device) == TENSORS:
         return chunked.neighbours(Clouds(x, x_lengths), Clouds(y, y_lengths), Measure(*measure))
     return nearest(x, x_lengths, y, y_lengths, *measure, *Summing())[1]
+
+
+@operator(
+    "extremes(Tensor points) -> Tensor",
+    lambda points: points.new_empty((points.shape[0], 2, points.shape[2]), dtype=torch.int64),
+    batched=True,
+)
+def extremes(points: Tensor) -> Tensor:
+    """On the CPU: the rows that are lowest and highest on each axis, of shape (B, 2, D)."""
+    axes = points.numpy(force=True).swapaxes(1, 2).copy()
+    return torch.from_numpy(np.stack([axes.argmin(axis=2), axes.argmax(axis=2)], axis=1))
 
 
 def knn_graph(x: Clouds, y: Clouds, scales: Tensor, k: int) -> tuple[Tensor, Tensor]:
