@@ -31,7 +31,8 @@ dynchamfer() { XDG_CACHE_HOME="$scratch/cache" MPLCONFIGDIR="$scratch/cache" ${a
 printf 'x,y,z\n0,0,0\n1,0,0\n' > a.csv
 printf '0 0 0\n1 3 4\n-2 0 0\n' > b.xyz
 dynchamfer distance a.csv b.xyz --convention pdal --json --plot distance.png | grep '"chamfer": 30.0,'
-dynchamfer track a.csv b.xyz --window 2 --plot track.png | grep '^2,stratified,5.0,'
+dynchamfer track a.csv b.xyz --window 2 --plot track.png | grep '^2,exact,5.0,'
+dynchamfer track a.csv b.xyz --window 2 --samples 200 | grep '^2,stratified,5.0,'
 test -s distance.png && test -s track.png
 test -z "$(find venv -name '*.nbi')"
 echo "The installed command works."
