@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dynchamfer.compiled.jit import inline, kernel
+from dynchamfer.compiled.jit import inline, summing_kernel
 from dynchamfer.compiled.threads import WORTH_SPLITTING, run_ranges
 
 Points = NDArray[np.floating[Any]]
@@ -60,27 +60,28 @@ def is_legal(coordinate: float) -> bool:
     return abs(coordinate) <= MAX_COORDINATE
 
 
-@kernel
-def _all_legal(values: Points) -> bool:
-    legal = True
+@summing_kernel
+def _surely_legal(values: Points) -> bool:
+    """A sum is quicker than a test of each, and is NaN or too large if any is."""
+    total = values.dtype.type(0)
     for position in range(len(values)):
-        legal &= is_legal(values[position])
-    return legal
+        total += abs(values[position])
+    return is_legal(total)
 
 
 def check_coordinates(points: Points, name: str) -> None:
     """Refuse NaN, infinity and huge values, and name the first."""
     values, seconds = points.ravel(), points.nbytes * _BYTE_SECONDS
     if seconds < WORTH_SPLITTING:
-        legal = _all_legal(values)
+        legal = _surely_legal(values)
     else:
         legal = all(
-            run_ranges(lambda start, stop: _all_legal(values[start:stop]), len(values), seconds)
+            run_ranges(lambda start, stop: _surely_legal(values[start:stop]), len(values), seconds)
         )
-    if not legal:
-        where = np.argwhere(~(np.abs(points) <= np.float64(MAX_COORDINATE)))[0]
+    if not legal and not (is_small := np.abs(points) <= np.float64(MAX_COORDINATE)).all():
+        where = np.unravel_index(is_small.argmin(), points.shape)
         raise ValueError(
-            f"{name}[{', '.join(map(str, where))}] is {points[tuple(where)]}: "
+            f"{name}[{', '.join(map(str, where))}] is {points[where]}: "
             f"coordinates must be finite and at most {MAX_COORDINATE:g} in size"
         )
 

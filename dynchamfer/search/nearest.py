@@ -83,7 +83,8 @@ def find_nearest(
         clouds, sources, found = (first, second), range(1 + both_ways), None
         building = SETUP_SECONDS + (unbuilt(first) + unbuilt(second)) * box_index.build_seconds(dim)
         products = codebook.seconds(n, m, dim, n + unbuilt(second))
-        multiplying = math.inf if l1 else SETUP_SECONDS + products
+        framing = codebook.framing_seconds(dim) if unbuilt(second) else 0.0
+        multiplying = math.inf if l1 else SETUP_SECONDS + framing + products
         brute_force = min(scanning, multiplying)
         if dim <= MOST_BOX_DIMS:
             if first_of_ties:

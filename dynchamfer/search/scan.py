@@ -73,9 +73,9 @@ def _lay_out(block: _Block, axes: Points) -> None:
 
 @inline
 def _fill_rough(axes: Points, targets: Points, rows: Slots, l1: bool, rough: Points) -> None:
-    """Fill `rough[target, query]` with costs. Four targets share each load."""
-    last = len(rows) - 1
-    for start in range(0, len(rows), 4):
+    """Fill `rough[target, query]` with costs. Four targets share each load, or two in float64."""
+    last, has_room = len(rows) - 1, np.finfo(axes.dtype).bits == 32  # In the registers.
+    for start in range(0, len(rows), 4 if has_room else 2):
         row0, row1 = targets[rows[start]], targets[rows[min(start + 1, last)]]
         row2, row3 = targets[rows[min(start + 2, last)]], targets[rows[min(start + 3, last)]]
         sum0 = sum1 = sum2 = sum3 = simd.full(axes, 0, LANES)
@@ -87,8 +87,9 @@ def _fill_rough(axes: Points, targets: Points, rows: Slots, l1: bool, rough: Poi
             sum3 = add_axis(sum3, values - row3[axis], l1)
         simd.store(rough, (start,), sum0)
         simd.store(rough, (start + 1,), sum1)
-        simd.store(rough, (start + 2,), sum2)
-        simd.store(rough, (start + 3,), sum3)
+        if has_room:
+            simd.store(rough, (start + 2,), sum2)
+            simd.store(rough, (start + 3,), sum3)
 
 
 @inline

@@ -59,6 +59,7 @@ class Scratch(NamedTuple):
     limits: Singles  # [_WEIGHT and the rest, query]
     floors: Singles  # [row of the run, lane]
     lows: Singles  # [tile of the run, lane]
+    worst_errors: Singles  # [tile of the run]
     tiles: Ids
     hopeful: Ids  # [row with candidates, (row of the run, its lanes as bits)]
     candidates: Slots  # [candidate, (query, row)]
@@ -84,6 +85,7 @@ def _scratch(thread: int) -> Scratch:
         simd.aligned_empty((5, GROUP), np.float32),
         simd.aligned_empty((_RUN, LANES), np.float32),
         simd.aligned_empty((_RUN // ROWS, LANES), np.float32),
+        np.empty(_RUN // ROWS, np.float32),
         np.empty(_RUN // ROWS + 1, np.int64),
         np.empty((_RUN + 1, 2), np.int64),
         np.empty((_CANDIDATES, 2), np.int32),
@@ -209,15 +211,23 @@ def _measure_candidates(codes: Codes, group: _Group, scratch: Scratch, count: in
 
 
 @inline
-def _find_hopeful(
-    codes: Codes, rows: tuple[int, int], lane0: int, worst: float, scratch: Scratch
-) -> int:
+def _note_worst_errors(errors: Singles, rows: tuple[int, int], scratch: Scratch) -> None:
+    for number in range(-(-(rows[1] - rows[0]) // ROWS)):
+        worst = np.float32(0)
+        for row in range(ROWS):
+            worst = max(errors[uint64(rows[0] + number * ROWS + row)], worst)
+        scratch.worst_errors[uint64(number)] = worst
+
+
+@inline
+def _find_hopeful(codes: Codes, rows: tuple[int, int], lane0: int, scratch: Scratch) -> int:
     """Fill `hopeful`, and add to each query's tally. Branches here would seldom be foreseen."""
     (start, stop), limits, tiles, count = rows, scratch.limits, 0, 0
     slopes = simd.load(limits, (_SLOPE, lane0), LANES) * -1
     ceilings = simd.load(limits, (_CEILING, lane0), LANES)
     tallies = simd.load(limits, (_TALLY, lane0), LANES)
     for number in range(-(-(stop - start) // ROWS)):
+        worst = scratch.worst_errors[uint64(number)]
         lows = simd.multiply_add(slopes, worst, simd.load(scratch.lows, (number,), LANES))
         scratch.tiles[uint64(tiles)] = number
         tiles += simd.bits(lows < ceilings) != 0
@@ -271,12 +281,13 @@ def _search_rows(
         best.costs[query] = np.inf
     for start in range(rows[0], rows[1], _RUN):
         run = start, min(start + _RUN, rows[1])
+        _note_worst_errors(codes.terms[ERROR], run, scratch)
         for lane0 in range(0, size, LANES):
             if simd.highest(simd.load(limits, (_CEILING, lane0), LANES)) == -np.inf:
                 continue
             _store_floors(codes, run, lane0, frame.in_bytes, panels, scratch)
             _measure_leaders(codes, start, lane0, group, scratch)
-            hopeful = _find_hopeful(codes, run, lane0, worst, scratch)
+            hopeful = _find_hopeful(codes, run, lane0, scratch)
             kept = _give_up(group, lane0, run[1] - rows[0], patience, limits)
             for position in range(hopeful):
                 row, lanes = scratch.hopeful[position, 0], scratch.hopeful[position, 1] & kept

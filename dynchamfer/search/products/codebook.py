@@ -18,6 +18,7 @@ from dynchamfer.search.products.tile import HAS_BYTE_DOT, LANES, PAIR_SECONDS
 from dynchamfer.tracking.store import grown
 
 _ENCODE_SECONDS, _FLOOR_SECONDS = 4e-10, 1e-10  # A coordinate, and a pair of points; roughly.
+_QUERY_SECONDS = 2e-7  # To pack a query, and measure its candidates.
 # Bytes leave more candidates to measure, which only a long search repays.
 _FEWEST_BYTE_TARGETS, _FEWEST_BYTE_COORDINATES, _MOST_BYTE_DIMS = 128, 1 << 14, 1024
 _FEWEST_FOR_AXES = 3000  # Points a side, to repay finding the axes and projecting on them.
@@ -33,7 +34,12 @@ def seconds(queries: int, targets: int, dim: int, to_encode: int) -> float:
     """For one search in pairs, roughly."""
     pairs = -(-queries // LANES) * LANES * targets
     encoding = to_encode * (30e-9 + dim * _ENCODE_SECONDS)
-    return pairs * (_FLOOR_SECONDS + dim * PAIR_SECONDS) + encoding
+    return pairs * (_FLOOR_SECONDS + dim * PAIR_SECONDS) + encoding + queries * _QUERY_SECONDS
+
+
+def framing_seconds(dim: int) -> float:
+    """To find a new codebook's centre and make its arrays, roughly."""
+    return 40e-6 + dim * 8e-8
 
 
 def first_form(queries: int, targets: int, dim: int) -> Form:

@@ -78,7 +78,7 @@ def _first_pass(book: Codebook, targets: Points, queries: Cloud) -> tuple[Matche
     patience = Patience(usual, min(usual, math.sqrt(3 / count)))
     if count >= _FEWEST_FOR_A_TRIAL and book.form is not Form.PAIRS:
         trial = Cloud(queries.points, queries.rows[:: count // LANES][:LANES].copy())
-        if 4 * book.search(targets, trial, patience)[1] > 3 * LANES:
+        if 3 * book.search(targets, trial, patience)[1] > LANES:
             return Matches(np.full(count, UNSETTLED, np.int32), np.full(count, np.inf)), count
     return book.search(targets, queries, patience)
 

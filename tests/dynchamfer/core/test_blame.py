@@ -25,13 +25,15 @@ def read(request, tmp_path):
 
 def test_a_slip_in_our_code_is_raised_as_it_is(read, monkeypatch):
     slip = eval("lambda values: {}['slip']", {"__name__": "dynchamfer.core.inputs"})
-    monkeypatch.setattr("dynchamfer.core.inputs._all_legal", slip)
+    monkeypatch.setattr("dynchamfer.core.inputs._surely_legal", slip)
     with pytest.raises(KeyError, match="slip"):
         read()
 
 
 def test_a_failure_in_the_compiler_is_raised_as_it_is(read, monkeypatch):
-    monkeypatch.setattr("dynchamfer.core.inputs._all_legal", lambda values: numba.typeof(object()))
+    monkeypatch.setattr(
+        "dynchamfer.core.inputs._surely_legal", lambda values: numba.typeof(object())
+    )
     with pytest.raises(ValueError, match=r"^Cannot determine Numba type"):
         read()
 

@@ -89,3 +89,12 @@ def test_a_tensor_from_a_network_is_its_values(dtype, device):
     tracker = dc.ExactChamfer(2)
     tracker.insert_a(a), tracker.insert_b(a[0])
     assert tracker.value() == 640
+
+
+@pytest.mark.parametrize(("largest", "dtype"), [(1e100, np.float64), (3e38, np.float32)])
+def test_coordinates_may_add_up_to_more_than_the_limit(largest, dtype):
+    points = np.full((40, 3), largest, dtype)
+    assert dc.chamfer_distance(points, points) == 0
+    points[17, 2] = -np.inf
+    with pytest.raises(ValueError, match=r"a\[17, 2\] is -inf"):
+        dc.chamfer_distance(points, points)
