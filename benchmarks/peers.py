@@ -11,12 +11,11 @@ from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
+from benchmarks.ordering import by_cell
 from dynchamfer.compiled.threads import thread_count
 from dynchamfer.core.inputs import Points
 
 Peer = Callable[[Points, Points], Any]
-
-_FEWEST_TO_SORT = 2_000
 
 
 def _pykdtree(a: Points, b: Points, leafsize: int) -> Any:
@@ -53,22 +52,9 @@ def _napf(a: Points, b: Points, leafsize: int, l1: bool = False) -> Any:
     return costs if l1 else np.sqrt(costs)
 
 
-def _by_cell(points: Points) -> Points:
-    """In the order of a grid's cells, which are few enough for NumPy's radix sort."""
-    if len(points) < _FEWEST_TO_SORT:
-        return points
-    axes = points.T[:3]
-    side, keys = int(2 ** (16 / len(axes))) - 1, np.zeros(len(points), np.uint16)
-    for axis in axes:
-        low, high = np.quantile(axis[:: len(axis) // 1000], [0.01, 0.99]).astype(axis.dtype)
-        keys *= side
-        keys += np.clip((axis - low) * (side / (high - low or 1)), 0, side - 1).astype(np.uint16)
-    return points.take(keys.argsort(kind="stable"), axis=0)
-
-
 def _in_order(peer: Peer, targets_too: bool, a: Points, b: Points) -> Any:
     """Near queries walk the same nodes, which stay in the cache. Answers come in that order."""
-    return peer(_by_cell(a), _by_cell(b) if targets_too else b)
+    return peer(by_cell(a), by_cell(b) if targets_too else b)
 
 
 def _with_sorting(*settings: Peer) -> list[Peer]:

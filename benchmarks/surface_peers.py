@@ -12,61 +12,70 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.timing import best_seconds
+from benchmarks.ordering import by_cell
+from benchmarks.timing import best_seconds, quickest
 
 CHECKED = 500  # So many distances come back, to compare.
-_Settings = Iterator[Callable[[], Any]]
+_Search = Callable[[Any], Any]  # Of the points.
+_Settings = Iterator[_Search]
 
 
-def _fcpw(vertices: Any, faces: Any, points: Any) -> _Settings:
+def _fcpw(vertices: Any, faces: Any) -> _Settings:
     import fcpw
 
-    vertices, faces, points = map(np.asfortranarray, (vertices, faces, points))
-    limits = np.full(len(points), np.inf, np.float32)
+    vertices, faces = map(np.asfortranarray, (vertices, faces))
 
-    def search(kind: Any) -> Any:
+    def search(kind: Any, points: Any) -> Any:
         scene, found = fcpw.scene_3D(), fcpw.interaction_3D_list()
         scene.set_object_count(1)
         scene.set_object_vertices(vertices, 0)
         scene.set_object_triangles(faces, 0)
         scene.build(kind, True)
-        scene.find_closest_points(points, limits, found)
+        limits = np.full(len(points), np.inf, np.float32)
+        scene.find_closest_points(np.asfortranarray(points), limits, found)
         return [found[at].d for at in range(CHECKED)]  # It has no quick way to give them all.
 
     for name in ("bvh_surface_area", "bvh_overlap_surface_area", "bvh_longest_axis_center"):
         yield partial(search, getattr(fcpw.aggregate_type, name))
 
 
-def _open3d(vertices: Any, faces: Any, points: Any) -> _Settings:
+def _open3d(vertices: Any, faces: Any) -> _Settings:
     import open3d
 
-    tensors = [
-        open3d.core.Tensor.from_numpy(each) for each in (vertices, faces.astype(np.uint32), points)
-    ]
+    tensor = open3d.core.Tensor.from_numpy
+    mesh = tensor(vertices), tensor(faces.astype(np.uint32))
 
-    def search() -> Any:
+    def search(points: Any) -> Any:
         scene = open3d.t.geometry.RaycastingScene()
-        scene.add_triangles(*tensors[:2])
-        return scene.compute_distance(tensors[2]).numpy()
+        scene.add_triangles(*mesh)
+        return scene.compute_distance(tensor(points)).numpy()
 
     yield search
 
 
-def _trueform(vertices: Any, faces: Any, points: Any) -> _Settings:
+def _trueform(vertices: Any, faces: Any) -> _Settings:
     import trueform
 
-    yield lambda: trueform.distance(trueform.Mesh(faces, vertices), trueform.Point(points))
+    yield lambda points: trueform.distance(trueform.Mesh(faces, vertices), trueform.Point(points))
 
 
 PEERS = {"fcpw": _fcpw, "open3d": _open3d, "trueform": _trueform}
 
+
+def _in_order(search: _Search, points: Any) -> Any:
+    return search(by_cell(points))
+
+
+def main(name: str, path: str) -> None:
+    with np.load(path) as file:
+        mesh = file["vertices"].astype("f4"), file["faces"].astype("i4")
+        points = file["points"].astype("f4")
+    settings = list(PEERS[name](*mesh))
+    distances = np.asarray(settings[0](points))[:CHECKED].tolist()
+    settings += [partial(_in_order, search) for search in settings]
+    best = quickest(partial(search, points) for search in settings)
+    print(json.dumps([best_seconds({name: best})[name], distances]))
+
+
 if __name__ == "__main__":
-    with np.load(sys.argv[2]) as file:
-        arrays = (
-            file["vertices"].astype("f4"),
-            file["faces"].astype("i4"),
-            file["points"].astype("f4"),
-        )
-    calls = {str(at): call for at, call in enumerate(PEERS[sys.argv[1]](*arrays))}
-    distances = np.asarray(calls["0"]())[:CHECKED].tolist()
-    print(json.dumps([min(best_seconds(calls).values()), distances]))
+    main(*sys.argv[1:])
