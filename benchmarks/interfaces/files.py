@@ -85,7 +85,7 @@ def _saved_state(folder: Path, points: Points) -> Iterator[Race]:
 
 def races(folder: Path, rng: np.random.Generator) -> Iterator[Race]:
     for size in (99, 300_000):
-        points = rng.random((size, 3), np.float32)
+        points = rng.random((size, 3), np.float32) - 0.5  # About the origin, as a scan is.
         for suffix, (write, baseline, read) in _FORMATS.items():
             if size > 99 or suffix in ("npy", "csv", "ply"):
                 write(path := folder / f"points.{suffix}", points)
