@@ -38,7 +38,7 @@ _RUN = 1536
 _CANDIDATES, _AHEAD, _FREE_CANDIDATES = 1 << 14, 4, 24
 _ROUNDING = 1e-9  # Covers float64's share of the error, at any legal dimension.
 _LOST_COST = 1e-300  # Covers what a cost loses to underflow.
-NEAR = 1 / 2  # Of a distance from the centre: within this, a cluster has tighter bounds of its own.
+_NEAR = 1 / 2  # Of a distance from the centre: within this, a cluster has tighter bounds.
 # A row is a candidate if its floor is under CEILING + SLOPE * its error.
 _WEIGHT, _SLOPE, _CEILING, _LEADING_TILE, _TALLY = range(5)
 
@@ -250,7 +250,8 @@ def _give_up(group: _Group, lane0: int, seen: int, patience: Patience, limits: S
     while lanes:
         lane, lanes = simd.lowest_bit(lanes), lanes & (lanes - 1)
         query = lane0 + lane
-        is_near = group.best.costs[query] < group.rounded[3, query] * (NEAR * group.frame.unit) ** 2
+        near_cost = group.rounded[3, query] * (_NEAR * group.frame.unit) ** 2
+        is_near = group.best.costs[query] < near_cost
         if is_near or limits[_TALLY, query] > _FREE_CANDIDATES + patience.usual * seen:
             group.best.rows[query], limits[_CEILING, query] = UNSETTLED, -np.inf
             kept &= ~(1 << lane)

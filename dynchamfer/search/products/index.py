@@ -13,7 +13,7 @@ import numpy as np
 from dynchamfer.core.inputs import Floats, Ids, Points, Slots
 from dynchamfer.core.metrics import METRICS
 from dynchamfer.search.clouds import Cloud, Matches, built_once, unbuilt
-from dynchamfer.search.products.bounds import ENDLESS, NEAR, UNSETTLED, Patience
+from dynchamfer.search.products.bounds import ENDLESS, UNSETTLED, Patience
 from dynchamfer.search.products.codebook import Codebook, Form, after, first_form
 from dynchamfer.search.products.tile import LANES
 from dynchamfer.tracking.store import PointStore, grown
@@ -21,6 +21,9 @@ from dynchamfer.tracking.store import PointStore, grown
 # The share of rows that cost as much to measure as a search in the next form.
 _PATIENCE = {Form.AXES: 1 / 12, Form.BYTES: 1 / 24, Form.PAIRS: math.inf}
 _FEWEST_IN_A_CLUSTER, _MOST_MISSES, _MOST_KEPT = 24, 3, 3 / 4
+# Of the pivot's distance from the centre. Other clusters lie about 1.4 times that far from it, and
+# are ruled out beyond twice the radius.
+_CLUSTER_RADIUS = 2 / 3
 _FEWEST_FOR_A_TRIAL = 32 * LANES
 
 
@@ -55,7 +58,7 @@ def _settle_clusters(
     while len(left) >= _FEWEST_IN_A_CLUSTER and misses < _MOST_MISSES:
         pivot = rows[left[0]]
         to_queries = _lengths(Cloud(points, rows[left]), points, pivot)
-        is_inside = to_queries <= math.dist(points[pivot], centre) * NEAR
+        is_inside = to_queries <= math.dist(points[pivot], centre) * _CLUSTER_RADIUS
         inside, left, misses = left[is_inside], left[~is_inside], misses + 1
         if len(inside) >= _FEWEST_IN_A_CLUSTER:
             # By the triangle inequality, twice. The margins are for rounding and underflow.
