@@ -66,7 +66,7 @@ def _surely_legal(values: Points) -> bool:
     total = values.dtype.type(0)
     for position in range(len(values)):
         total += abs(values[position])
-    return is_legal(total)
+    return is_legal(np.float64(total))
 
 
 def check_coordinates(points: Points, name: str) -> None:
