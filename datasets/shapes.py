@@ -27,11 +27,11 @@ _MODELNET_CHECKSUMS = {
 }
 _MODELNET_ADVICE = "Unpack modelnet40_ply_hdf5_2048.zip into the DATA folder."
 _SPLITS = ("train", "val", "test")
+# What is 1: the longest side of a shape's box, the box's diagonal, or the radius about the mean.
+SCALES = ("box", "diagonal", "sphere")
 
 
 class Splits(NamedTuple):
-    """Each shape is centred in a box whose longest side is 1."""
-
     label: str
     train: Shapes
     val: Shapes
@@ -41,12 +41,23 @@ class Splits(NamedTuple):
         return "".join(sha256(shapes)[:6] for shapes in (self.train, self.val, self.test))
 
 
-def to_unit_box(shapes: Shapes) -> Shapes:
-    low, high = shapes.min(axis=1, keepdims=True), shapes.max(axis=1, keepdims=True)
-    longest = (high - low).max(axis=2, keepdims=True)
-    if not (np.isfinite(longest) & (longest > 0)).all():
+def frames(shapes: Shapes, scale: str) -> tuple[Shapes, Shapes]:
+    """Each shape's centre and unit of length under one of `SCALES`, ready to broadcast."""
+    if scale == "sphere":
+        centres = shapes.mean(axis=1, keepdims=True)
+        units = np.linalg.norm(shapes - centres, axis=2).max(axis=1)
+    else:
+        low, high = shapes.min(axis=1, keepdims=True), shapes.max(axis=1, keepdims=True)
+        centres, sides = (low + high) / 2, (high - low)[:, 0]
+        units = {"box": sides.max(axis=1), "diagonal": np.linalg.norm(sides, axis=1)}[scale]
+    return centres, units[:, None, None]
+
+
+def _scaled(shapes: Shapes, scale: str) -> Shapes:
+    if not (np.isfinite(shapes).all() and (shapes != shapes[:, :1]).any(axis=(1, 2)).all()):
         raise ValueError("a shape is a single point, or has NaN or infinity")
-    return (shapes - (low + high) / 2) / longest
+    centres, units = frames(shapes, scale)
+    return (shapes - centres) / units
 
 
 def _splits(name: str, full_size: int | None, parts: dict[str, Shapes]) -> Splits:
@@ -55,8 +66,9 @@ def _splits(name: str, full_size: int | None, parts: dict[str, Shapes]) -> Split
     if "val" not in parts:
         shuffled = np.random.default_rng(0).permutation(parts["train"])
         parts["val"], parts["train"] = np.split(shuffled, [max(len(shuffled) // 10, 1)])
-    subset = full_size not in (None, sum(map(len, parts.values())))
-    return Splits(name + " (subset)" * subset, *(to_unit_box(parts[split]) for split in _SPLITS))
+    if full_size and (missing := full_size - sum(map(len, parts.values()))) > 0:
+        name += " (subset)" if missing > full_size // 100 else f" (all but {missing})"
+    return Splits(name, *(parts[split] for split in _SPLITS))
 
 
 def _read_packs(folder: Path, points: int) -> dict[str, Shapes]:
@@ -126,10 +138,11 @@ def thinned(splits: Splits, most: int | None) -> Splits:
     if most is None or max(map(len, parts)) <= most:
         return splits
     kept = (part[np.linspace(0, len(part) - 1, min(most, len(part)), dtype=int)] for part in parts)
-    return Splits(splits.label.removesuffix(" (subset)") + " (subset)", *kept)
+    return Splits(splits.label.partition(" (")[0] + " (subset)", *kept)
 
 
-def load(name: str, folders: Folders, points: int) -> Splits:
-    """Shapes of `points` points, or of fewer if the packs have no more."""
+def load(name: str, folders: Folders, points: int, scale: str = "box") -> Splits:
+    """Centred shapes of `points` points, or of fewer if the packs have no more."""
     with readable():
-        return COLLECTIONS[name](folders, points)
+        label, *parts = COLLECTIONS[name](folders, points)
+        return Splits(label, *(_scaled(part, scale) for part in parts))

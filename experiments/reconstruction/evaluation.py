@@ -22,8 +22,11 @@ def reconstruct(model: nn.Module, shapes: Shapes, device: torch.device) -> Shape
     return torch.cat([model(batch.to(device)).cpu() for batch in batches]).numpy()
 
 
-def measure(predictions: Shapes, targets: Shapes) -> np.ndarray:
-    """By shape: 1000 times CD, 100 times Hausdorff, and F1 in percent at 1% of the box diagonal."""
+def measure(predictions: Shapes, targets: Shapes, threshold: float | None = None) -> np.ndarray:
+    """By shape: 1000 times CD, 100 times Hausdorff, and F1 in percent.
+
+    F1's threshold is by default 1% of the diagonal of the target's box.
+    """
     diagonals = np.linalg.norm(np.ptp(targets, axis=1), axis=1)
     found = cast(list[Comparison], compare(predictions, targets))
     return np.array(
@@ -31,7 +34,7 @@ def measure(predictions: Shapes, targets: Shapes) -> np.ndarray:
             (
                 1e3 * each.chamfer(convention="pytorch3d"),
                 1e2 * each.hausdorff(),
-                1e2 * each.f_score(0.01 * diagonal),
+                1e2 * each.f_score(threshold or 0.01 * diagonal),
             )
             for each, diagonal in zip(found, diagonals, strict=True)
         ]

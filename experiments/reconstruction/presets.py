@@ -16,13 +16,14 @@ BATCH = 8
 class Network(NamedTuple):
     make: Callable[[int], nn.Module]  # Of the number of points.
     learning_rate: float
+    released_rate: float  # At which the authors' code fine-tunes. Their paper keeps the rate.
 
 
 NETWORKS = {
-    "AE": Network(Autoencoder, 5e-4),
-    "PTv3": Network(partial(ptv3.PTv3Autoencoder, size=ptv3.PAPER), 1e-4),
+    "AE": Network(Autoencoder, 5e-4, 1e-4),
+    "PTv3": Network(partial(ptv3.PTv3Autoencoder, size=ptv3.PAPER), 1e-4, 5e-5),
     # With the paper's 1e-4, so few epochs would leave it far from trained.
-    "PTv3-small": Network(partial(ptv3.PTv3Autoencoder, size=ptv3.SMALL), 5e-4),
+    "PTv3-small": Network(partial(ptv3.PTv3Autoencoder, size=ptv3.SMALL), 5e-4, 1e-4),
 }
 
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
@@ -53,6 +54,8 @@ class Preset(NamedTuple):
     epochs: dict[str, int]  # Of pre-training, by network.
     most_shapes: int | None = None  # In each split.
     most_batches: int = 10**9  # Of pre-training.
+    scale: str = "box"
+    seeds: int = 3  # Of fine-tuning.
 
     def epochs_for(self, network: str, shapes: int) -> int:
         return max(min(self.epochs[network], self.most_batches * BATCH // shapes), 1)
@@ -62,5 +65,5 @@ PRESETS = {
     "quick": Preset(256, {"AE": 10, "PTv3-small": 5}, 240),
     # The small PTv3 takes about 40 minutes on one core for so many batches.
     "cpu": Preset(2048, {"AE": 40, "PTv3-small": 100}, most_batches=21_000),
-    "paper": Preset(2048, {"AE": 100, "PTv3": 100}),
+    "paper": Preset(2048, {"AE": 100, "PTv3": 100}, scale="sphere", seeds=5),
 }

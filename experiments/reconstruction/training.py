@@ -28,6 +28,7 @@ class Run(NamedTuple):
     network: str
     loss: str
     seed: int
+    rate: float | None = None  # Of learning, if not the network's own.
 
 
 class Outcome(NamedTuple):
@@ -91,7 +92,7 @@ def train(
         raise ValueError(f"it needs {BATCH} training shapes, and processes that divide {BATCH}")
     torch.manual_seed(run.seed)
     model, tuning = new_model(run.network, splits, start, process), start is not None
-    rate, keeps_best = NETWORKS[run.network].learning_rate, not (tuning or anneal)
+    rate, keeps_best = run.rate or NETWORKS[run.network].learning_rate, not (tuning or anneal)
     optimiser = torch.optim.Adam(model.parameters(), rate, fused=True)
     state: dict[str, Any] = {"history": []}
     machine = process.device.type, process.world
