@@ -18,6 +18,7 @@ SAMPLES =
 SEEDS =
 METHODS =
 ORACLE =
+NETWORKS =
 OPTIONS =
 
 FOUND = $(shell PYTHON="$(PYTHON)" .ci/find-python || echo MISSING)
@@ -86,7 +87,7 @@ bounds: scaling ## The theory's bounds beside what is measured
 
 reconstruction: .venv/with-experiments .venv/with-torch ## GeoCD's tables; PRESET=quick, cpu or paper
 	$(TRAIN) experiments reconstruction --preset $(PRESET) --data "$(DATA)" --sets "$(SETS)" \
-		--out "$(RESULTS)" $(call then_plot,reconstruction)
+		--out "$(RESULTS)"$(call option,networks,NETWORKS) $(OPTIONS) $(call then_plot,reconstruction pulls)
 
 loss-study: JOBS = 2
 loss-study: .venv/with-experiments .venv/with-torch ## Train from scratch with each loss: two hours

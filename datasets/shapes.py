@@ -26,6 +26,7 @@ _MODELNET_CHECKSUMS = {
     "ply_data_test0.h5": "e9732e6d83b09e79e9a7617df058adee",
 }
 _MODELNET_ADVICE = "Unpack modelnet40_ply_hdf5_2048.zip into the DATA folder."
+_PATCH = 16
 _SPLITS = ("train", "val", "test")
 # What is 1: the longest side of a shape's box, the box's diagonal, or the radius about the mean.
 SCALES = ("box", "diagonal", "sphere")
@@ -139,6 +140,23 @@ def thinned(splits: Splits, most: int | None) -> Splits:
         return splits
     kept = (part[np.linspace(0, len(part) - 1, min(most, len(part)), dtype=int)] for part in parts)
     return Splits(splits.label.partition(" (")[0] + " (subset)", *kept)
+
+
+def _in_patches(shape: Shapes) -> Shapes:
+    parts = shape[None]
+    while parts.shape[1] % 2 == 0 and parts.shape[1] > _PATCH:
+        axes = np.ascontiguousarray(parts.mT)
+        along = axes[np.arange(len(axes)), axes.var(axis=2).argmax(axis=1)]
+        half = parts.shape[1] // 2
+        rows = along.argpartition(half) + 2 * half * np.arange(len(parts))[:, None]
+        parts = parts.reshape(-1, 3).take(rows.reshape(-1, half), axis=0)
+    return parts.reshape(shape.shape)
+
+
+def in_patches(splits: Splits) -> Splits:
+    """The same shapes, halved over and over so that each run of a few points lies together."""
+    parts = (np.stack([_in_patches(shape) for shape in part]) for part in splits[1:])
+    return Splits(splits.label, *parts)
 
 
 def load(name: str, folders: Folders, points: int, scale: str = "box") -> Splits:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from dynchamfer.figures import style
 from experiments.results import read_table
 from experiments.tables import say
-from plots import bounds, column, loss_study, reconstruction, sheet, suites
+from plots import bounds, column, loss_study, pulls, reconstruction, sheet, suites
 
 
 def _from_tables(
@@ -40,6 +40,7 @@ PLOTS = {
     "bounds": _from_tables("bounds", bounds.draw),
     "sheet": _from_tables("sheet", sheet.draw),
     "reconstruction": reconstruction.figures,
+    "pulls": pulls.figures,
     "loss-study": loss_study.figures,
 }
 

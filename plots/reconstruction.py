@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from datasets.shapes import frames
 from plots import column
 
 _COLUMNS = {
@@ -24,9 +25,10 @@ def _draw(path: Path) -> Figure:
     about = pd.read_csv(path.with_suffix(".csv")).iloc[0]
     with np.load(path) as examples:
         figure, panels = column.grid(len(examples["target"]), len(_COLUMNS), 0.8)
+        centres, units = frames(examples["target"], "box")
         for stack, (name, title) in zip(panels.T, _COLUMNS.items(), strict=True):
             stack[0].set_title(title)
-            for axes, shape in zip(stack, examples[name], strict=True):
+            for axes, shape in zip(stack, (examples[name] - centres) / units, strict=True):
                 seen = shape @ _VIEW.T
                 x, y, depth = seen[seen[:, 2].argsort()].T
                 axes.scatter(x, y, 0.4, depth, cmap="cividis_r", linewidths=0, rasterized=True)

@@ -61,7 +61,7 @@ def main(
     runs = [Run("AE", loss, seed) for seed in range(seeds) for loss in FROM_SCRATCH]
     for name in options.names(sets, shapes.COLLECTIONS) or ["shapenetpart"]:
         try:
-            splits = shapes.load(name, folders, _POINTS)
+            splits = shapes.in_patches(shapes.load(name, folders, _POINTS))
         except Unavailable as error:
             raise SystemExit(f"{name} did not run: {error}") from None
         # Workers share the shapes through a file, and torch wants its arrays writable.

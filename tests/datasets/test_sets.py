@@ -106,6 +106,38 @@ def test_validation_is_carved_from_train_and_shapes_fill_the_unit_box(rng, tmp_p
     np.testing.assert_allclose(np.ptp(everything, axis=1).max(axis=1), 1, 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("scale", "last"), [("box", [0.5, 0.375]), ("diagonal", [0.4, 0.3]), ("sphere", [0.8, 0.6])]
+)
+def test_each_scale_centres_and_resizes_a_shape(tmp_path, scale, last):
+    for split in ("train", "test"):
+        shape = [[1, 1, 9], [1, 1, 9], [5, 4, 9]]
+        write_pack(tmp_path / "modelnet40" / f"{split}0.h5", np.float32([shape, shape]))
+    found = shapes.load("modelnet40", (tmp_path,), 3, scale).test[0, -1]
+    assert found.tolist() == pytest.approx([*last, 0])
+
+
+@pytest.mark.parametrize(
+    ("count", "label"),
+    [(12_311, "ModelNet40"), (12_300, "ModelNet40 (all but 8)"), (12_000, "ModelNet40 (subset)")],
+)
+def test_a_label_says_how_much_of_a_collection_is_there(rng, tmp_path, count, label):
+    for split, size in (("train", count - 9), ("test", 9)):
+        write_pack(tmp_path / "modelnet40" / f"{split}0.h5", rng.random((size, 2, 3)))
+    splits = shapes.load("modelnet40", (tmp_path,), 2)
+    assert splits.label == label
+    assert shapes.thinned(splits, 9).label == "ModelNet40 (subset)"
+
+
+@pytest.mark.parametrize(("points", "patch"), [(128, 16), (100, 25), (7, 7)])
+def test_patches_keep_each_shapes_points_and_gather_neighbours(rng, points, patch):
+    steps = np.float32([rng.permutation(points) for _ in range(3)])
+    lines = steps[..., None] * np.eye(3, dtype=np.float32)[:, None]
+    found = shapes.in_patches(shapes.Splits("", lines, lines, lines)).test
+    patches = np.sort(found.reshape(3, -1, patch, 3), axis=2)
+    np.testing.assert_array_equal(patches.reshape(lines.shape), np.sort(lines, axis=1))
+
+
 @pytest.mark.parametrize(("file", "columns"), [("points/{}.pts", 3), ("{}.txt", 7)])
 def test_the_original_shapenetpart_folders(rng, tmp_path, file, columns):
     (tmp_path / "train_test_split").mkdir()

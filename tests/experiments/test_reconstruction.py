@@ -15,6 +15,7 @@ from experiments.reconstruction import loss_study, training
 from experiments.reconstruction.evaluation import measure
 from experiments.reconstruction.presets import FROM_SCRATCH
 from experiments.reconstruction.processes import Process
+from experiments.reconstruction.study import TABLE_1
 from plots import __main__ as plots
 from tests.fixtures import FIXTURE_A, FIXTURE_B
 
@@ -93,14 +94,33 @@ def test_two_processes_give_the_tables_of_one(data):
         for name in ("one", "two")
     )
     one, other_seed = one[one["seed"] == 0].reset_index(), one[one["seed"] == 1]
-    assert one["loss"].tolist() == ["none", "CD", "unsquared CD", "GeoCD", "GeoCD as released"]
+    assert one["loss"].tolist() == ["none", *TABLE_1, *TABLE_1]
+    assert one["rate"].tolist() == [5e-4] * 6 + [1e-4] * 5
+    assert one["cd_e3"].is_unique
     assert one["cd_e3"][1] < one["cd_e3"][0]
     # Rounding alone sets them apart: less than another order of one epoch's batches does.
     for name in ("cd_e3", "hd_e2"):
         by_seed = np.abs(other_seed[name].to_numpy() - one[name].to_numpy()[1:])
         assert (two[name] - one[name]).abs().max() < by_seed.min()
-    plots.main(["reconstruction"], data / "one", data)
+    plots.main(["reconstruction", "pulls"], data / "one", data)
+    assert (data / "pulls-quick-shapenetpart-AE.png").exists()
     assert (data / "reconstruction-quick-shapenetpart-AE.png").exists()
+
+
+def test_no_seeds_stop_at_the_baseline_and_never_measure_the_test_split(data):
+    def readings(out):
+        with pytest.raises(typer.Exit):
+            reconstruction.main(
+                "quick", str(data), "shapenetpart", "AE", 1, 0, "cpu", out, "sphere"
+            )
+        (path,) = out.glob("reconstruction/*.csv")
+        return pd.read_csv(path).drop(columns="sha256")
+
+    before = readings(data / "before")
+    with h5py.File(data / "shapenetpart" / "test0.h5", "r+") as file:
+        file["data"][:] = file["data"][:] ** 3
+    pd.testing.assert_frame_equal(readings(data / "after"), before)
+    assert set(before["scale"]) == {"sphere"}
 
 
 def test_the_anchored_loss_keeps_up_with_cd_from_random_weights_unlike_geocd(tmp_path):

@@ -8,12 +8,10 @@ through those moments, and not at all once the statistics are frozen.
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dynchamfer.search.boxes.tree import build_tree, labels_in_order
 from experiments.reconstruction.networks import tiles
 from experiments.reconstruction.networks.batch_norm import BatchNorm, summed_over_processes
 from experiments.reconstruction.networks.sparse_linear import as_arrays
@@ -84,13 +82,6 @@ class _Layer(torch.autograd.Function):
         return of_inputs if wanted else None, of_weights.sum(dim=0), of_biases.sum(dim=(0, 2)), None
 
 
-def _in_spatial_order(clouds: Tensor) -> Tensor:
-    rows = np.arange(clouds.shape[1], dtype=np.int32)
-    arrays = as_arrays(clouds)[0]
-    ordered = [x.take(labels_in_order(build_tree(x, rows, x.dtype)), axis=0) for x in arrays]
-    return torch.from_numpy(np.stack(ordered))
-
-
 def _highest_points(inputs: Tensor, weights: Tensor) -> Tensor:
     """[cloud, channel]: the point at which a linear map is highest."""
     best = torch.full((len(inputs), len(weights), TILE), -torch.inf)
@@ -122,8 +113,10 @@ def _fold(
 
 
 def encode(layers: list[tuple[nn.Linear, BatchNorm]], clouds: Tensor) -> Tensor:
-    """Each channel's maximum over a cloud. A ReLU follows every layer but the last."""
-    clouds = _in_spatial_order(clouds)
+    """Each channel's maximum over a cloud. A ReLU follows every layer but the last.
+
+    It is fastest on clouds whose points are `in_patches`.
+    """
     points, measured = clouds.flatten(0, 1), layers[0][1].training
     sums, products = points.sum(dim=0), points.T @ points
     features = functional.pad(clouds.unflatten(1, (-1, TILE)).mT, (0, 0, 0, -3 % TILE))
