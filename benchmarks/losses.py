@@ -15,7 +15,7 @@ from benchmarks.harness import available_shapes
 from benchmarks.timing import Row, best_seconds, print_table
 from benchmarks.torch_peers import both_passes, cdist_loss
 from datasets import generated
-from datasets.shapes import Shapes
+from datasets.shapes import Shapes, in_patches
 from datasets.sources import Folders
 from experiments.reconstruction.networks.autoencoder import Autoencoder
 from experiments.reconstruction.presets import BATCH, LOSSES
@@ -128,5 +128,7 @@ def run(folders: Folders) -> None:
             "GeoCD beside the dense equations, one pair",
             _dense_ratio(pairs[0][1][0], pairs[0][2][0]),
         )
-        print_table(f"An epoch of the autoencoder: {splits.label}", _epochs(splits.train))
+        print_table(
+            f"An epoch of the autoencoder: {splits.label}", _epochs(in_patches(splits).train)
+        )
     print_table("GeoCD on large clouds", _growth())

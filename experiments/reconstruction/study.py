@@ -62,7 +62,7 @@ class Study:
         return self._described(found.assign(**self._best["stamp"]))
 
     def fine_tune(self, seeds: int, ablate: bool) -> Result:
-        """`ablate` adds the runs of the paper's Tables 2 and 3."""
+        """`ablate` adds the paper's Tables 2 and 3, and Table 1 at the released code's rate."""
         splits, process, papers = self._splits, self._process, NETWORKS[self._network].learning_rate
         untuned = self._best | {"test": evaluate(self._model, splits.test, process)}
         rows = [_row(Run(self._network, UNTUNED, 0, papers), 0, untuned)]
@@ -82,9 +82,10 @@ class Study:
 
     def _runs(self, seeds: int, ablate: bool) -> Iterator[Run]:
         network = NETWORKS[self._network]
-        for rate, more in ((network.learning_rate, TABLE_2 * ablate), (network.released_rate, ())):
-            for loss in dict.fromkeys(TABLE_1 + more):
-                yield from (Run(self._network, loss, seed, rate) for seed in range(seeds))
+        plan = [(loss, network.learning_rate) for loss in TABLE_1 + TABLE_2 * ablate]
+        plan += [(loss, network.released_rate) for loss in TABLE_1 * ablate]
+        for loss, rate in dict.fromkeys(plan):
+            yield from (Run(self._network, loss, seed, rate) for seed in range(seeds))
 
     def _pulls(self, weights: dict[str, Weights]) -> pd.DataFrame:
         shapes = thinned(self._splits, _SHAPES_PULLED).val

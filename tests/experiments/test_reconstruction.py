@@ -94,9 +94,7 @@ def test_two_processes_give_the_tables_of_one(data):
         for name in ("one", "two")
     )
     one, other_seed = one[one["seed"] == 0].reset_index(), one[one["seed"] == 1]
-    assert one["loss"].tolist() == ["none", *TABLE_1, *TABLE_1]
-    assert one["rate"].tolist() == [5e-4] * 6 + [1e-4] * 5
-    assert one["cd_e3"].is_unique
+    assert one["loss"].tolist() == ["none", *TABLE_1]
     assert one["cd_e3"][1] < one["cd_e3"][0]
     # Rounding alone sets them apart: less than another order of one epoch's batches does.
     for name in ("cd_e3", "hd_e2"):
@@ -105,6 +103,17 @@ def test_two_processes_give_the_tables_of_one(data):
     plots.main(["reconstruction", "pulls"], data / "one", data)
     assert (data / "pulls-quick-shapenetpart-AE.png").exists()
     assert (data / "reconstruction-quick-shapenetpart-AE.png").exists()
+
+
+def test_modelnet40_also_varies_k_the_epochs_and_the_rate(data):
+    (data / "shapenetpart").rename(data / "modelnet40")
+    with pytest.raises(typer.Exit):
+        reconstruction.main("quick", str(data), "modelnet40", "AE", 1, 1, "cpu", data)
+    stem = data / "reconstruction" / "quick-modelnet40-AE"
+    assert pd.read_csv(f"{stem}.csv")["cd_e3"].nunique() == 1 + 2 * len(TABLE_1) + 2 + 2
+    tables = pd.read_csv(f"{stem}-summary.csv").groupby("table", sort=False).size()
+    assert tables.tolist() == [6, 3, 5, 3, 3, 3]
+    assert tables.index[2] == "Table 1 at a rate of 0.0001"
 
 
 def test_no_seeds_stop_at_the_baseline_and_never_measure_the_test_split(data):
