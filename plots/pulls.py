@@ -20,11 +20,7 @@ _WAYS = {
     "toward_nearest": Look("Nearest target", COLORS[3], "--", "D"),
     "toward_own": Look("Neighbours in own cloud", COLORS[4], ":", "v"),
 }
-_LOSSES = {
-    "GeoCD": Look("GeoCD", COLORS[0], "-", "o"),
-    "unsquared CD": Look("Unsquared CD", COLORS[1], "--", "s"),
-    "anchored GeoCD": Look("Anchored GeoCD", COLORS[2], ":", "^"),
-}
+_CONTROL = Look("Both, with CD instead", COLORS[4], ":", "v")
 
 
 def _line(axes: Axes, values: pd.Series, starts: list[float], look: Look) -> None:
@@ -39,12 +35,14 @@ def _draw(table: pd.DataFrame) -> Figure:
         _line(unpulled, (100 * before["unpulled"] / before["share"])[cloud], starts, look)
     for way, look in _WAYS.items():
         _line(ways, before[way]["prediction"], starts, look)
-    cd = table.pivot_table("cd_e3", "band_start", "loss", "sum", fill_value=0)
-    for loss, look in _LOSSES.items():
-        _line(changes, cd[loss] - cd["none"], starts, look)
+    cd = table.pivot_table("cd_e3", "band_start", ["loss", "cloud"], fill_value=0)
+    for cloud, look in _CLOUDS.items():
+        _line(changes, cd["GeoCD", cloud] - cd["none", cloud], starts, look)
+    _line(changes, (cd["CD"] - cd["none"]).sum(axis=1), starts, _CONTROL)
     unpulled.set(title="Before fine-tuning: points with no gradient", ylabel="% of the band")
     ways.set(title="Where the other predicted points are pulled", ylabel="Mean cosine")
-    changes.set(title="After one epoch: change in each band's part of CD", ylabel="1,000 x CD")
+    ways.set_ylim(-0.3, 1)
+    changes.set(title="What an epoch of GeoCD adds to each band's part of CD", ylabel="1,000 x CD")
     changes.axhline(0, **column.GUIDE)
     ends = [*(f"–{start:g}" for start in starts[1:]), "+"]  # noqa: RUF001
     changes.set_xticks(range(len(starts)), [f"{a:g}{b}" for a, b in zip(starts, ends, strict=True)])

@@ -30,6 +30,8 @@ def _by_point(x: Tensor, y: Tensor) -> pd.DataFrame:
     points = points.detach()
     clouds = Clouds(x, None), Clouds(y, None)
     squares, nearest = nearest_distances(*clouds, Measure("sqeuclidean"), Summing())
+    within = Measure("euclidean", symmetric=False, own=True)
+    gaps = torch.cat([nearest_distances(each, each, within, Summing())[0] for each in clouds], 1)
     neighbours, _ = knn_graph(*clouds, x.new_ones(len(x)), _K)
     to_nearest, edges = (
         normalize(at_heads(points, heads) - points[:, :, None], dim=3)
@@ -38,9 +40,11 @@ def _by_point(x: Tensor, y: Tensor) -> pd.DataFrame:
     predicted = (torch.arange(points.shape[1]) < n).expand_as(squares)
     own = (neighbours < n) == predicted[..., None]
     ways = to_nearest[:, :, 0], edges.sum(dim=2), (edges * own[..., None]).sum(dim=2)
+    percent = sides.norm(dim=1, keepdim=True) / 100
     columns = {
         "predicted": predicted,
-        "distance": 100 * squares.sqrt() / sides.norm(dim=1, keepdim=True),
+        "distance": squares.sqrt() / percent,
+        "spacing": gaps / percent,
         "cd_e3": 1e3 * squares,
         "unpulled": (pulls == 0).all(dim=2),
     }
@@ -57,6 +61,7 @@ def pulls(predictions: Shapes, targets: Shapes) -> pd.DataFrame:
     also get no gradient. `cd_e3` and `unpulled_cd_e3` are those points' parts of CD. `toward_*` is
     the mean cosine, among the rest, between the pull and the way to the nearest point of the other
     cloud, to the graph's neighbours, or to those of them that are in the point's own cloud.
+    `spacing` is the mean distance to the next point of that cloud, in the unit of `distance`.
     """
     batches = (torch.from_numpy(shapes).split(BATCH) for shapes in (predictions, targets))
     table = pd.concat([_by_point(x, y) for x, y in zip(*batches, strict=True)])
@@ -70,4 +75,4 @@ def pulls(predictions: Shapes, targets: Shapes) -> pd.DataFrame:
     bands = table.groupby(["cloud", "band_start"])
     parts = bands[["share", "unpulled", "cd_e3", "unpulled_cd_e3"]].sum()
     parts = parts.div(table.groupby("cloud").size(), axis=0, level="cloud")
-    return parts.join(bands[["distance", *TOWARD]].mean()).reset_index()
+    return parts.join(bands[["distance", "spacing", *TOWARD]].mean()).reset_index()

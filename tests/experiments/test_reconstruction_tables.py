@@ -33,6 +33,9 @@ def test_a_far_cluster_gets_no_pull_and_holds_nearly_all_of_cd(rng):
     cd = squares.min(axis=1).mean() + squares.min(axis=2).mean()
     assert table["cd_e3"].sum() == pytest.approx(1e3 * cd, 1e-4)
     assert np.isnan(far["toward_nearest"])
+    gaps = np.sort(np.linalg.norm(targets[:, :10, None] - targets[:, None, :10], axis=3))[..., 1]
+    diagonals = np.linalg.norm(np.ptp(targets, axis=1), axis=1, keepdims=True)
+    assert far["spacing"] == pytest.approx(100 * (gaps / diagonals).mean(), 1e-4)
 
 
 def test_a_lone_point_is_pulled_straight_to_a_tight_target(rng):
