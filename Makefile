@@ -87,7 +87,8 @@ bounds: scaling ## The theory's bounds beside what is measured
 
 reconstruction: .venv/with-experiments .venv/with-torch ## GeoCD's tables; PRESET=quick, cpu or paper
 	$(TRAIN) experiments reconstruction --preset $(PRESET) --data "$(DATA)" --sets "$(SETS)" \
-		--out "$(RESULTS)"$(call option,networks,NETWORKS) $(OPTIONS) $(call then_plot,reconstruction pulls)
+		--out "$(RESULTS)"$(call option,networks,NETWORKS)$(call option,seeds,SEEDS) $(OPTIONS) \
+		$(if $(filter 0,$(SEEDS)),,$(call then_plot,reconstruction pulls))
 
 loss-study: JOBS = 2
 loss-study: .venv/with-experiments .venv/with-torch ## Train from scratch with each loss: two hours
