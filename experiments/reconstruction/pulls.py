@@ -10,7 +10,7 @@ from datasets.shapes import Shapes
 from experiments.reconstruction.presets import BATCH
 from geodesic import geocd_loss
 from geodesic.batches import Clouds
-from geodesic.distances import at_heads, nearest_distances
+from geodesic.distances import at_heads, box_sides, nearest_distances
 from geodesic.options import Measure
 from geodesic.reductions import Summing
 from geodesic.search.ops import knn_graph
@@ -23,7 +23,7 @@ _K = 5
 
 def _by_point(x: Tensor, y: Tensor) -> pd.DataFrame:
     points, n = torch.cat([x, y], dim=1).requires_grad_(), x.shape[1]
-    sides = y.amax(dim=1) - y.amin(dim=1)
+    sides = box_sides(y)
     # The paper's unit box. As a constant, it gives the target's outermost points no gradient.
     unit = points / sides.amax(dim=1)[:, None, None]
     (pulls,) = torch.autograd.grad(-geocd_loss(unit[:, :n], unit[:, n:], k=_K, scale=1.0), points)

@@ -4,12 +4,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from dynchamfer.compiled.jit import summing_kernel
-
-Values = NDArray[np.float32]
+from experiments.reconstruction.networks.tiles import Values
 
 
 @summing_kernel
